@@ -1,0 +1,97 @@
+package couchdb
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"couchbell/localstack/process"
+)
+
+// With no node name Erlang needs no epmd, and without busy waiting an idle CouchDB uses no CPU.
+const vmArgs = `-kernel error_logger silent
+-sasl sasl_error_logger false
++Bd -noinput
++sbwt none +sbwtdcpu none +sbwtdio none
+`
+
+// The default compression is snappy, which in conda-forge's build of 3.3.1 corrupts any document that repeats
+// a short pattern, such as "abcabcabc…".
+const settings = `[couchdb]
+single_node = true
+uuid = %[4]s
+file_compression = deflate_1
+database_dir = %[1]s/data
+view_index_dir = %[1]s/data
+uri_file = %[1]s/uri
+[smoosh]
+state_dir = %[1]s/data
+[cluster]
+n = 1
+[chttpd]
+bind_address = 127.0.0.1
+port = %[2]d
+[admins]
+admin = %[3]s
+[log]
+writer = stderr
+level = warning
+`
+
+func native(program string) launcher {
+	return func(s *Server) (process.Spec, error) {
+		installed, err := filepath.EvalSymlinks(program)
+		if err != nil {
+			return process.Spec{}, err
+		}
+		defaults, err := os.ReadFile(filepath.Join(installed, "..", "..", "etc", "default.ini"))
+		if err != nil {
+			return process.Spec{}, fmt.Errorf("%s has no default.ini where releases keep it; start it yourself and set COUCHDB_URL: %w", program, err)
+		}
+		ini := string(defaults) + "\n" + fmt.Sprintf(settings, s.dir, s.identity.Port, s.identity.Password, s.identity.UUID)
+		iniFile, argsFile := filepath.Join(s.dir, "couchdb.ini"), filepath.Join(s.dir, "vm.args")
+		// CouchDB's script splits COUCHDB_INI_FILES at spaces, whereas vm.args can quote a path.
+		args := fmt.Sprintf("%s-couch_ini %q\n", vmArgs, iniFile)
+		for path, text := range map[string]string{iniFile: ini, argsFile: args} {
+			if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+				return process.Spec{}, err
+			}
+		}
+		return process.Spec{
+			Args: []string{program},
+			Env:  append(os.Environ(), "COUCHDB_ARGS_FILE="+argsFile, "COUCHDB_INI_FILES=", "ERL_CRASH_DUMP_SECONDS=0"),
+		}, nil
+	}
+}
+
+func docker(s *Server) (process.Spec, error) {
+	// A container cannot report the port it was given, so choose one here and report it in its place.
+	port, err := freePort(s.identity.Port)
+	if err != nil {
+		return process.Spec{}, err
+	}
+	address := "127.0.0.1:" + strconv.Itoa(port)
+	if err := os.WriteFile(s.uriFile(), []byte("http://"+address+"/\n"), 0o600); err != nil {
+		return process.Spec{}, err
+	}
+	return process.Spec{
+		Args: []string{
+			"docker", "run", "--rm", "--publish", address + ":5984",
+			"--volume", filepath.Join(s.dir, "data") + ":/opt/couchdb/data",
+			"--env", "COUCHDB_USER", "--env", "COUCHDB_PASSWORD", "couchdb:" + version,
+		},
+		Env: append(os.Environ(), "COUCHDB_USER=admin", "COUCHDB_PASSWORD="+s.identity.Password),
+	}, nil
+}
+
+// freePort returns port if it is free on loopback, and for 0 any port that is.
+func freePort(port int) (int, error) {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
+	if err != nil {
+		return 0, err
+	}
+	defer listener.Close()
+	return listener.Addr().(*net.TCPAddr).Port, nil
+}

@@ -1,0 +1,185 @@
+// Package couchdb runs a private, real CouchDB on loopback, for the local stack and for tests.
+package couchdb
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"couchbell/localstack/process"
+	"couchbell/shared/backoff"
+	"couchbell/shared/couch"
+)
+
+// Server is a running CouchDB that is restarted if it dies.
+type Server struct {
+	// URL includes the admin's name and password.
+	URL string
+
+	dir      string
+	identity identity
+	launch   launcher
+	lock     *os.File
+	log      *slog.Logger
+	cancel   context.CancelFunc
+	stopped  chan struct{}
+}
+
+// identity is kept between runs so that bookmarks and replications go on working.
+type identity struct {
+	Format   int    `json:"format"`
+	Port     int    `json:"port"`
+	Password string `json:"password"`
+	UUID     string `json:"uuid"`
+}
+
+// Start runs CouchDB with its data in dir, installing it first if need be, and returns once it answers.
+// It runs until Stop, whatever becomes of ctx.
+func Start(ctx context.Context, dir string, log *slog.Logger) (*Server, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{dir: dir, log: log, stopped: make(chan struct{})}
+	if s.launch, err = findLauncher(ctx, log); err != nil {
+		return nil, err
+	}
+	if err := s.claimFolder(ctx); err != nil {
+		return nil, err
+	}
+
+	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	s.cancel = cancel
+	child, err := s.start(life)
+	if err != nil {
+		cancel()
+		return nil, errors.Join(err, s.lock.Close())
+	}
+	err = s.awaitAnswer(ctx, child)
+	go s.supervise(life, child)
+	if err != nil {
+		s.Stop()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Stop ends CouchDB and waits for it.
+func (s *Server) Stop() {
+	s.cancel()
+	<-s.stopped
+	_ = s.lock.Close()
+}
+
+// claimFolder keeps two CouchDBs from writing the same files. CouchDB inherits the lock, so it also holds
+// while the CouchDB of a killed stack is still shutting down.
+func (s *Server) claimFolder(ctx context.Context) error {
+	if err := os.MkdirAll(filepath.Join(s.dir, "data"), 0o700); err != nil {
+		return err
+	}
+	s.identity = identity{Format: 1, Password: rand.Text(), UUID: rand.Text()}
+	saved, err := os.ReadFile(s.identityFile())
+	if err == nil {
+		err = json.Unmarshal(saved, &s.identity)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("read %s: %w", s.identityFile(), err)
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	if s.lock, err = process.Lock(ctx, filepath.Join(s.dir, "lock")); err != nil {
+		return fmt.Errorf("another CouchDB is still using %s: %w", s.dir, err)
+	}
+	if _, err := freePort(s.identity.Port); err != nil {
+		s.identity.Port = 0
+	}
+	return nil
+}
+
+func (s *Server) start(ctx context.Context) (*process.Process, error) {
+	_ = os.Remove(s.uriFile())
+	spec, err := s.launch(s)
+	if err != nil {
+		return nil, err
+	}
+	spec.Inherit = []*os.File{s.lock}
+	spec.Output = func(line string) {
+		// Every first start complains at length of system databases that it then creates.
+		if line != "" && !strings.Contains(line, "creating missing database") && !strings.Contains(line, "_users") && !strings.HasSuffix(line, "with exit value:") {
+			s.log.Warn(fmt.Sprintf("%.300s", line))
+		}
+	}
+	child, err := process.Start(ctx, spec)
+	if err == nil {
+		s.log.Info("started", "pid", child.PID)
+	}
+	return child, err
+}
+
+func (s *Server) supervise(ctx context.Context, child *process.Process) {
+	defer close(s.stopped)
+	process.Supervise(ctx, s.log, func() (err error) {
+		if child == nil {
+			if child, err = s.start(ctx); err != nil {
+				return err
+			}
+		}
+		<-child.Done
+		err, child = child.Err, nil
+		return err
+	})
+}
+
+func (s *Server) awaitAnswer(ctx context.Context, child *process.Process) error {
+	// Long enough for Docker to pull the image.
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
+	defer cancel()
+	for s.probe(ctx) != nil {
+		select {
+		case <-child.Done:
+			return fmt.Errorf("CouchDB ended while starting (%v): see its log above", child.Err) //nolint:errorlint // Err may be nil
+		default:
+		}
+		if !backoff.Sleep(ctx, 50*time.Millisecond) {
+			return fmt.Errorf("wait for CouchDB: %w", ctx.Err())
+		}
+	}
+	saved, _ := json.Marshal(s.identity)
+	return os.WriteFile(s.identityFile(), saved, 0o600)
+}
+
+func (s *Server) probe(ctx context.Context) error {
+	text, err := os.ReadFile(s.uriFile())
+	if err != nil {
+		return err
+	}
+	address, err := url.Parse(strings.TrimRight(string(text), "/\n"))
+	if err != nil {
+		return err
+	}
+	address.User = url.UserPassword("admin", s.identity.Password)
+	client, err := couch.New(address.String())
+	if err != nil {
+		return err
+	}
+	if err := client.DB("_users").Install(ctx); err != nil {
+		return err
+	}
+	s.URL = address.String()
+	s.identity.Port, err = strconv.Atoi(address.Port())
+	return err
+}
+
+func (s *Server) uriFile() string      { return filepath.Join(s.dir, "uri") }
+func (s *Server) identityFile() string { return filepath.Join(s.dir, "identity.json") }

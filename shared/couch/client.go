@@ -1,0 +1,149 @@
+// Package couch is a small CouchDB client. It exists because Couchbell needs three things that general
+// clients hide: whether a write reached its quorum, selector-filtered feeds, and noticing a silent connection.
+package couch
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+const defaultSilence = 30 * time.Second
+
+// ErrSilent means that a connection stayed open but passed nothing for too long.
+var ErrSilent = errors.New("the connection to CouchDB went silent")
+
+// Client talks to one CouchDB server.
+type Client struct {
+	base    string
+	user    *url.Userinfo
+	http    *http.Client
+	silence time.Duration
+}
+
+// New returns a client for a URL such as https://user:password@host:6984. No error ever holds the password.
+func New(rawURL string) (*Client, error) {
+	parsed, err := url.Parse(strings.TrimSpace(rawURL))
+	if err != nil || parsed.Host == "" || (parsed.Scheme != "http" && parsed.Scheme != "https") {
+		return nil, errors.New("the CouchDB URL must look like http://user:password@host:5984, with the password percent-encoded")
+	}
+	user := parsed.User
+	parsed.User = nil
+	transport := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		MaxIdleConnsPerHost: 64,
+		IdleConnTimeout:     20 * time.Second,
+	}
+	return &Client{
+		base:    strings.TrimRight(parsed.String(), "/"),
+		user:    user,
+		http:    &http.Client{Transport: transport},
+		silence: defaultSilence,
+	}, nil
+}
+
+// WithSilence returns a client that gives up on a request once it has passed nothing for this long.
+func (c *Client) WithSilence(limit time.Duration) *Client {
+	changed := *c
+	changed.silence = limit
+	return &changed
+}
+
+// DB names a database, which need not exist.
+func (c *Client) DB(name string) *DB {
+	return &DB{client: c, Name: name}
+}
+
+// Databases lists the databases whose names start with prefix. By default only server admins may.
+func (c *Client) Databases(ctx context.Context, prefix string) ([]string, error) {
+	first, _ := json.Marshal(prefix)
+	last, _ := json.Marshal(prefix + "\ufff0")
+	query := url.Values{"start_key": {string(first)}, "end_key": {string(last)}}
+	var names []string
+	err := c.Do(ctx, http.MethodGet, "/_all_dbs?"+query.Encode(), nil, &names)
+	return names, err
+}
+
+// Do sends body as JSON to an already escaped path and decodes the reply into result. Either may be nil.
+func (c *Client) Do(ctx context.Context, method, path string, body, result any) error {
+	return c.stream(ctx, method, path, body, func(reply *json.Decoder) error {
+		if result == nil {
+			result = new(json.RawMessage)
+		}
+		return reply.Decode(result)
+	})
+}
+
+func (c *Client) stream(ctx context.Context, method, path string, body any, read func(*json.Decoder) error) error {
+	var payload bytes.Buffer
+	if body != nil {
+		encoder := json.NewEncoder(&payload)
+		encoder.SetEscapeHTML(false)
+		if err := encoder.Encode(body); err != nil {
+			return fmt.Errorf("encode a request to CouchDB: %w", err)
+		}
+	}
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watchdog := time.AfterFunc(c.silence, func() { cancel(ErrSilent) })
+	defer watchdog.Stop()
+
+	request, err := http.NewRequestWithContext(ctx, method, c.base+path, &payload)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Accept", "application/json")
+	if c.user != nil {
+		password, _ := c.user.Password()
+		request.SetBasicAuth(c.user.Username(), password)
+	}
+
+	response, err := c.http.Do(request)
+	if err == nil {
+		defer response.Body.Close()
+		reply := watchedReader{response.Body, func() { watchdog.Reset(c.silence) }}
+		if response.StatusCode >= http.StatusMultipleChoices {
+			return readError(response.StatusCode, reply)
+		}
+		err = read(json.NewDecoder(reply))
+		if err == nil {
+			// Only a connection that was read to its end is used again.
+			_, _ = io.Copy(io.Discard, reply)
+		}
+	}
+	if err != nil && errors.Is(context.Cause(ctx), ErrSilent) {
+		// Whatever cut this connection off has probably cut off the idle ones too.
+		c.http.CloseIdleConnections()
+		return fmt.Errorf("%w for %s", ErrSilent, c.silence)
+	}
+	// The URL may hold a long sequence or id, and says nothing that the caller does not know.
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return fmt.Errorf("reach CouchDB: %w", failure.Err)
+	}
+	return err
+}
+
+type watchedReader struct {
+	reader io.Reader
+	heard  func()
+}
+
+func (r watchedReader) Read(p []byte) (int, error) {
+	n, err := r.reader.Read(p)
+	r.heard()
+	return n, err
+}
+
+// escape encodes one path segment. CouchDB reads a bare plus as a space, and url.PathEscape leaves it bare.
+func escape(segment string) string {
+	return strings.NewReplacer("+", "%2B", ".", "%2E").Replace(url.PathEscape(segment))
+}

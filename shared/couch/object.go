@@ -1,0 +1,115 @@
+package couch
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"slices"
+)
+
+// Object is a JSON object that keeps its members' order and exact text, so that a user's document can be
+// written back with its big integers intact. Its methods return changed copies.
+type Object []Member
+
+// Member is one key of an Object.
+type Member struct {
+	Key   string
+	Value json.RawMessage
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (o *Object) UnmarshalJSON(data []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	opening, err := decoder.Token()
+	if err != nil || opening == nil {
+		return err
+	}
+	if opening != json.Delim('{') {
+		return errors.New("not a JSON object")
+	}
+	*o = Object{}
+	for decoder.More() {
+		key, err := decoder.Token()
+		if err != nil {
+			return err
+		}
+		var member Member
+		member.Key, _ = key.(string)
+		if err := decoder.Decode(&member.Value); err != nil {
+			return err
+		}
+		*o = append(*o, member)
+	}
+	return nil
+}
+
+// MarshalJSON implements json.Marshaler.
+func (o Object) MarshalJSON() ([]byte, error) { return o.JSON(), nil }
+
+// JSON is the object's text.
+func (o Object) JSON() json.RawMessage {
+	text := []byte{'{'}
+	for i, member := range o {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		key, _ := json.Marshal(member.Key)
+		text = append(append(append(text, key...), ':'), member.Value...)
+	}
+	return append(text, '}')
+}
+
+// Raw is a member's text, or nil.
+func (o Object) Raw(key string) json.RawMessage {
+	if i := o.index(key); i >= 0 {
+		return o[i].Value
+	}
+	return nil
+}
+
+// Field is a member's value, or the zero value if it is absent or of another type.
+func Field[T any](o Object, key string) T {
+	var value, zero T
+	if json.Unmarshal(o.Raw(key), &value) != nil {
+		return zero
+	}
+	return value
+}
+
+// ID is a document's _id.
+func (o Object) ID() string { return Field[string](o, "_id") }
+
+// Rev is a document's _rev.
+func (o Object) Rev() string { return Field[string](o, "_rev") }
+
+// With sets a member, in its old place if it had one. It panics on a value that JSON cannot hold.
+func (o Object) With(key string, value any) Object {
+	text, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	changed := slices.Clone(o)
+	if i := o.index(key); i >= 0 {
+		changed[i].Value = text
+		return changed
+	}
+	return append(changed, Member{key, text})
+}
+
+// Without drops members.
+func (o Object) Without(keys ...string) Object {
+	return slices.DeleteFunc(slices.Clone(o), func(member Member) bool { return slices.Contains(keys, member.Key) })
+}
+
+func (o Object) index(key string) int {
+	return slices.IndexFunc(o, func(member Member) bool { return member.Key == key })
+}
+
+// Size is roughly the length of the object's text.
+func (o Object) Size() int {
+	size := 0
+	for _, member := range o {
+		size += len(member.Key) + len(member.Value)
+	}
+	return size
+}

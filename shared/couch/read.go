@@ -1,0 +1,145 @@
+package couch
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	maxPageDocs  = 500
+	maxPageBytes = 16 << 20
+)
+
+var errEnough = errors.New("the rest of the reply is not wanted")
+
+// Key asks for a document: one revision of it, or without Rev all its leaves.
+type Key struct {
+	ID  string `json:"id"`
+	Rev string `json:"rev,omitempty"`
+}
+
+// Found is the answer to one Key.
+type Found struct {
+	Key Key
+	// Leaves are the live revisions with the winner first: none if the document is missing or deleted.
+	Leaves []Object
+	// TooDeep marks a document nested beyond encoding/json's limit of about 10,000 levels. It has no Leaves.
+	TooDeep bool
+}
+
+// Winner is the revision that a plain GET would give, or nil.
+func (f Found) Winner() Object {
+	if len(f.Leaves) == 0 {
+		return nil
+	}
+	return f.Leaves[0]
+}
+
+// ReadPages reads documents in bulk, in the order of keys, and hands them to use a page at a time. Pages are
+// bounded in bytes, so memory does not depend on how large the documents turn out to be.
+func (db *DB) ReadPages(ctx context.Context, keys []Key, use func([]Found) error) error {
+	for ask := maxPageDocs; len(keys) > 0; {
+		page, err := db.readPage(ctx, keys[:min(ask, len(keys))], "")
+		if err != nil {
+			return err
+		}
+		if err := use(page); err != nil {
+			return err
+		}
+		keys = keys[len(page):]
+		// CouchDB loads all that is asked for, so after a short page ask for less.
+		ask = min(2*len(page), maxPageDocs)
+	}
+	return nil
+}
+
+// Read reads one document, whatever its id.
+func (db *DB) Read(ctx context.Context, key Key) (Found, error) {
+	return db.readOne(ctx, key, "")
+}
+
+// ReadWithAttachments is Read with the data of attachments in place of their stubs.
+func (db *DB) ReadWithAttachments(ctx context.Context, key Key) (Found, error) {
+	return db.readOne(ctx, key, "?attachments=true")
+}
+
+func (db *DB) readOne(ctx context.Context, key Key, query string) (Found, error) {
+	page, err := db.readPage(ctx, []Key{key}, query)
+	if err != nil {
+		return Found{}, err
+	}
+	return page[0], nil
+}
+
+// readPage answers the first of keys, and as many more as fit a page.
+func (db *DB) readPage(ctx context.Context, keys []Key, query string) ([]Found, error) {
+	var page []Found
+	err := db.client.stream(ctx, http.MethodPost, db.path("/_bulk_get"+query), map[string]any{"docs": keys}, func(reply *json.Decoder) error {
+		for range len([]string{"{", "results", "["}) {
+			if _, err := reply.Token(); err != nil {
+				return err
+			}
+		}
+		for _, key := range keys {
+			if reply.InputOffset() > maxPageBytes {
+				return errEnough
+			}
+			leaves, err := decodeLeaves(reply)
+			if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && strings.Contains(syntax.Error(), "max depth") {
+				page = append(page, Found{Key: key, TooDeep: true})
+				return errEnough
+			}
+			if err != nil {
+				return err
+			}
+			page = append(page, Found{Key: key, Leaves: leaves})
+		}
+		return nil
+	})
+	if err != nil && !errors.Is(err, errEnough) {
+		return nil, fmt.Errorf("read from %s: %w", db.Name, err)
+	}
+	return page, nil
+}
+
+func decodeLeaves(reply *json.Decoder) ([]Object, error) {
+	var result struct {
+		Docs []struct {
+			OK    Object `json:"ok"`
+			Error *Error `json:"error"`
+		} `json:"docs"`
+	}
+	if err := reply.Decode(&result); err != nil {
+		return nil, err
+	}
+	var leaves []Object
+	for _, doc := range result.Docs {
+		if doc.Error != nil && doc.Error.Kind != "not_found" && !strings.HasPrefix(doc.Error.Kind, "illegal_") {
+			return nil, rowError(doc.Error.Kind, doc.Error.Reason)
+		}
+		if doc.OK != nil && !Field[bool](doc.OK, "_deleted") {
+			leaves = append(leaves, doc.OK)
+		}
+	}
+	slices.SortFunc(leaves, func(a, b Object) int { return CompareRevs(b.Rev(), a.Rev()) })
+	return leaves, nil
+}
+
+// CompareRevs orders revisions as CouchDB does when it picks a winner: the greatest wins.
+func CompareRevs(a, b string) int {
+	return cmp.Or(cmp.Compare(Generation(a), Generation(b)), strings.Compare(a, b))
+}
+
+// Generation is the number before the dash in a revision: 1 for a document that was never edited.
+func Generation(rev string) int {
+	digits, _, _ := strings.Cut(rev, "-")
+	generation, _ := strconv.Atoi(digits)
+	return generation
+}

@@ -1,0 +1,107 @@
+package couch
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync"
+)
+
+// Saved is the result of writing one document.
+type Saved struct {
+	Rev string
+	// Err is nil only if the write reached its quorum, which at most one of several rival writes can.
+	Err error
+}
+
+// Save writes one document that carries its own _id, and returns its new revision.
+func (db *DB) Save(ctx context.Context, doc any) (string, error) {
+	saved := db.SaveAll(ctx, []any{doc})[0]
+	return saved.Rev, saved.Err
+}
+
+// SaveAll writes documents in bulk. One bad document does not keep the others from being written.
+func (db *DB) SaveAll(ctx context.Context, docs []any) []Saved {
+	if len(docs) == 0 {
+		return nil
+	}
+	var rows []struct {
+		Rev      string `json:"rev"`
+		Accepted bool   `json:"accepted"`
+		Error    string `json:"error"`
+		Reason   any    `json:"reason"`
+	}
+	err := db.Do(ctx, http.MethodPost, "/_bulk_docs", map[string]any{"docs": docs}, &rows)
+	if err == nil && len(rows) != len(docs) {
+		err = fmt.Errorf("CouchDB answered for %d of %d documents", len(rows), len(docs))
+	}
+	if half := len(docs) / 2; half > 0 && mayBeOneDocumentsFault(err) {
+		return append(db.SaveAll(ctx, docs[:half]), db.SaveAll(ctx, docs[half:])...)
+	}
+	results := make([]Saved, len(docs))
+	for i := range results {
+		switch {
+		case err != nil:
+			results[i].Err = err
+		case rows[i].Error != "":
+			results[i].Err = rowError(rows[i].Error, rows[i].Reason)
+		case rows[i].Accepted:
+			results[i] = Saved{Rev: rows[i].Rev, Err: ErrNoQuorum}
+		default:
+			results[i].Rev = rows[i].Rev
+		}
+	}
+	return results
+}
+
+// One malformed or oversized document, missing attachment or crashing validation fails a whole bulk request.
+func mayBeOneDocumentsFault(err error) bool {
+	switch Status(err) {
+	case http.StatusBadRequest, http.StatusPreconditionFailed, http.StatusRequestEntityTooLarge, http.StatusInternalServerError:
+		return true
+	}
+	return false
+}
+
+// Writer lets many goroutines each save one document at the cost of a few bulk requests: while one request
+// is in flight, the next gathers. A lone write is sent at once.
+type Writer struct {
+	db *DB
+
+	mutex     sync.Mutex
+	gathering *batch
+	inFlight  sync.Mutex
+}
+
+type batch struct {
+	docs    []any
+	results []Saved
+	done    chan struct{}
+}
+
+// NewWriter returns a Writer for db.
+func NewWriter(db *DB) *Writer { return &Writer{db: db} }
+
+// Save is DB.Save. A batch is sent under the context of its first caller, so callers must share a deadline.
+func (w *Writer) Save(ctx context.Context, doc any) (string, error) {
+	w.mutex.Lock()
+	if w.gathering == nil {
+		w.gathering = &batch{done: make(chan struct{})}
+	}
+	mine := w.gathering
+	place := len(mine.docs)
+	mine.docs = append(mine.docs, doc)
+	w.mutex.Unlock()
+
+	if place == 0 {
+		w.inFlight.Lock()
+		w.mutex.Lock()
+		w.gathering = nil
+		w.mutex.Unlock()
+		mine.results = w.db.SaveAll(ctx, mine.docs)
+		w.inFlight.Unlock()
+		close(mine.done)
+	}
+	<-mine.done
+	return mine.results[place].Rev, mine.results[place].Err
+}
