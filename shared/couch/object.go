@@ -17,6 +17,16 @@ type Member struct {
 	Value json.RawMessage
 }
 
+// ObjectOf converts a struct or a map. It panics on a value that JSON cannot hold as an object.
+func ObjectOf(value any) Object {
+	var object Object
+	text, err := json.Marshal(value)
+	if err := errors.Join(err, object.UnmarshalJSON(text)); err != nil {
+		panic(err)
+	}
+	return object
+}
+
 // UnmarshalJSON implements json.Unmarshaler.
 func (o *Object) UnmarshalJSON(data []byte) error {
 	decoder := json.NewDecoder(bytes.NewReader(data))
@@ -103,13 +113,4 @@ func (o Object) Without(keys ...string) Object {
 
 func (o Object) index(key string) int {
 	return slices.IndexFunc(o, func(member Member) bool { return member.Key == key })
-}
-
-// Size is roughly the length of the object's text.
-func (o Object) Size() int {
-	size := 0
-	for _, member := range o {
-		size += len(member.Key) + len(member.Value)
-	}
-	return size
 }

@@ -25,6 +25,15 @@ type Key struct {
 	Rev string `json:"rev,omitempty"`
 }
 
+// Keys asks for all the leaves of each document.
+func Keys(ids []string) []Key {
+	keys := make([]Key, len(ids))
+	for i, id := range ids {
+		keys[i].ID = id
+	}
+	return keys
+}
+
 // Found is the answer to one Key.
 type Found struct {
 	Key Key

@@ -1,0 +1,124 @@
+package textfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const maxYAMLBytes = 1 << 20
+
+// YAML is a parsed file that can tell where its values stand.
+type YAML struct {
+	name string
+	root yaml.Node
+}
+
+// The library speaks of Go's types, which mean nothing to the file's author.
+var rewordings = []struct {
+	library *regexp.Regexp
+	plain   string
+}{
+	{regexp.MustCompile(`field (.*) not found in type .*`), `unknown key "$1"; check its spelling, case and indentation`},
+	{regexp.MustCompile("cannot unmarshal !!\\w+ ?(.*) into time.Duration"), `$1 must be a duration with its unit, such as 30s, 15m or 720h`},
+	{regexp.MustCompile("cannot unmarshal !!\\w+ ?(.*) into \\[\\].*"), `$1 must be a list, such as [a, b]`},
+	{regexp.MustCompile("cannot unmarshal !!\\w+ ?(.*) into string"), `$1 must be text; put it in quotes`},
+	{regexp.MustCompile("cannot unmarshal !!\\w+ ?(.*) into int"), `$1 must be a whole number`},
+	{regexp.MustCompile("cannot unmarshal !!\\w+ ?(.*) into bool"), `$1 must be true or false`},
+	{regexp.MustCompile("cannot unmarshal !!\\w+ ?(.*) into .*"), `$1 must be keys and values, such as {key: value}`},
+	{regexp.MustCompile(`:  must`), `: this must`},
+	{regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?`), `$1: `},
+	{regexp.MustCompile(`^: `), ` `},
+}
+
+// ParseYAML decodes the file called name into a struct, and refuses keys that the struct lacks.
+func ParseYAML(name string, content []byte, into any) (*YAML, error) {
+	if len(content) > maxYAMLBytes {
+		return nil, fmt.Errorf("%s is larger than %d MiB", name, maxYAMLBytes>>20)
+	}
+	text, err := Decode(name, content)
+	if err != nil {
+		return nil, err
+	}
+	file := &YAML{name: name}
+	if err := yaml.Unmarshal([]byte(text), &file.root); err != nil {
+		return nil, file.explain(err)
+	}
+	if file.root.IsZero() {
+		return file, nil
+	}
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(into); err != nil {
+		return nil, file.explain(err)
+	}
+	for {
+		var more any
+		err := decoder.Decode(&more)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil || more != nil {
+			return nil, fmt.Errorf("%s holds more than one YAML document; remove the --- between them", name)
+		}
+	}
+	// Only the decoder can be strict and only the tree can be corrected, so the file is decoded from both.
+	keepDatesAsText(&file.root)
+	return file, file.root.Decode(into)
+}
+
+// JSON has no dates, and 2027-01-05 in a selector must not become "2027-01-05T00:00:00Z".
+func keepDatesAsText(node *yaml.Node) {
+	if node.Tag == "!!timestamp" {
+		node.Tag = "!!str"
+	}
+	for _, child := range node.Content {
+		keepDatesAsText(child)
+	}
+}
+
+func (f *YAML) explain(err error) error {
+	faults := []string{err.Error()}
+	if mismatches, ok := errors.AsType[*yaml.TypeError](err); ok {
+		faults = slices.Clone(mismatches.Errors)
+	}
+	for i := range faults {
+		for _, rewording := range rewordings {
+			faults[i] = rewording.library.ReplaceAllString(faults[i], rewording.plain)
+		}
+		faults[i] = f.name + ":" + faults[i]
+	}
+	return errors.New(strings.Join(faults, "\n"))
+}
+
+// Place names a value by its keys and list indexes, as in "couchbell.yaml:12: databases[0].name".
+// For a value that is not written, the line is that of the nearest one that would hold it.
+func (f *YAML) Place(path ...any) string {
+	node, line, label := &f.root, 1, ""
+	if len(node.Content) > 0 {
+		node = node.Content[0]
+	}
+	for _, step := range path {
+		children := node.Content
+		node = &yaml.Node{}
+		if index, ok := step.(int); ok {
+			label += fmt.Sprintf("[%d]", index)
+			if index < len(children) {
+				node, line = children[index], children[index].Line
+			}
+			continue
+		}
+		label += fmt.Sprint(".", step)
+		for i := 0; i+1 < len(children); i += 2 {
+			if children[i].Value == step {
+				node, line = children[i+1], children[i].Line
+			}
+		}
+	}
+	return fmt.Sprintf("%s:%d: %s", f.name, line, strings.TrimPrefix(label, "."))
+}
