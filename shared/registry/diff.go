@@ -1,0 +1,68 @@
+package registry
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+)
+
+// Diff is a unified diff of each field that differs. A zero to is the highest version, and a zero from is the one
+// before to, or nothing if to is the first.
+func (r *Registry) Diff(ctx context.Context, name string, from, to int) (string, error) {
+	if to == 0 {
+		history, err := r.History(ctx, name, "", 1)
+		if err != nil {
+			return "", err
+		}
+		to = history.Items[0].Number
+	}
+	after, err := r.Version(ctx, name, to)
+	if err != nil {
+		return "", err
+	}
+	before, err := r.diffBase(ctx, name, from, to)
+	if err != nil {
+		return "", err
+	}
+
+	var diff strings.Builder
+	beforeFields, afterFields := fieldsOf(before), fieldsOf(after)
+	for i, field := range afterFields {
+		label := func(number int) string { return fmt.Sprintf("%s@%d/%s", name, number, field.name) }
+		text, err := udiff.ToUnified(label(before.Number), label(to), beforeFields[i].text, udiff.Lines(beforeFields[i].text, field.text), udiff.DefaultContextLines)
+		if err != nil {
+			return "", err
+		}
+		diff.WriteString(text)
+	}
+	return diff.String(), nil
+}
+
+func (r *Registry) diffBase(ctx context.Context, name string, from, to int) (Version, error) {
+	if from == 0 {
+		earlier, err := r.History(ctx, name, strconv.Itoa(to-1), 1)
+		if err != nil || len(earlier.Items) == 0 {
+			return Version{}, err
+		}
+		from = earlier.Items[0].Number
+	}
+	return r.Version(ctx, name, from)
+}
+
+type field struct{ name, text string }
+
+func fieldsOf(v Version) []field {
+	line := func(text string) string {
+		if text == "" {
+			return ""
+		}
+		return text + "\n"
+	}
+	return []field{
+		{"language", line(v.Language)}, {"tags", line(strings.Join(v.Tags, "\n"))}, {"description", line(v.Description)},
+		{"subject", line(v.Subject)}, {"body", v.Body}, {"html", v.HTML},
+	}
+}

@@ -1,0 +1,75 @@
+// The indexes that see only the latest version of each template. This is ES5, which every CouchDB's engine runs.
+// words.go splits queries in the same way. Raise designFormat in design.go with every change.
+
+/**
+ * @typedef {Object<string, any>} Doc
+ * @typedef {function(any, any): void} Emit
+ */
+
+var numberOf = require("views/lib/versions").numberOf;
+
+// Letters and digits of scripts that use spaces, or one character of those that do not.
+var WORD = /[0-9A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u1fff\uac00-\ud7a3]+|[\u3040-\u9fff]/g;
+var MAX_TERM = 64;
+
+/**
+ * @param {any} value one string or a list of them
+ * @returns {string[]}
+ */
+function strings(value) {
+  return [].concat(value).filter(function (item) { return typeof item === "string" && item !== ""; });
+}
+
+/**
+ * @param {Doc} doc
+ * @returns {boolean}
+ */
+function isListed(doc) {
+  return numberOf(doc) !== null && doc.latest === true && doc.archived !== true;
+}
+
+/**
+ * @param {function(Doc): string[]} groupsOf
+ * @returns {function(Doc, Emit): void}
+ */
+function grouped(groupsOf) {
+  return function (doc, emit) {
+    if (!isListed(doc)) return;
+    groupsOf(doc).map(function (group) { return group.toLowerCase(); }).forEach(function (group, i, all) {
+      if (all.indexOf(group) === i) emit([group, doc.name, numberOf(doc)], null);
+    });
+  };
+}
+
+exports.listed = grouped(function () { return [""]; });
+exports.by_tag = grouped(function (doc) { return strings(doc.tags); });
+exports.by_language = grouped(function (doc) { return strings(doc.language); });
+
+/** @type {function(Doc, Emit): void} */
+exports.terms = function (doc, emit) {
+  if (!isListed(doc)) return;
+  /** @type {Object<string, boolean>} */
+  var seen = Object.create(null);
+
+  /**
+   * @param {any} field
+   * @param {number} weight heavier fields must be indexed first
+   */
+  function index(field, weight) {
+    (strings(field).join(" ").match(WORD) || []).forEach(function (word) {
+      var parts = word.replace(/([a-z0-9])([A-Z])/g, "$1 $2").replace(/([A-Z])([A-Z][a-z])/g, "$1 $2").split(" ");
+      parts.concat(word).forEach(function (part) {
+        var term = part.slice(0, MAX_TERM).toLowerCase();
+        if (!seen[term]) emit(term, { name: doc.name, version: numberOf(doc), weight: weight });
+        seen[term] = true;
+      });
+    });
+  }
+
+  index(doc.name, 1000000);
+  index(doc.tags, 10000);
+  index(doc.language, 10000);
+  index(doc.description, 100);
+  index(doc.subject, 100);
+  index(doc.body, 1);
+};
