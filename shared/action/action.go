@@ -1,0 +1,62 @@
+// Package action is the contract between the worker and the things that it can do.
+package action
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"couchbell/shared/couch"
+	"couchbell/shared/ledger"
+	"couchbell/shared/render"
+	"couchbell/shared/trigger"
+)
+
+// Action is one kind of thing that a run can do.
+type Action interface {
+	// Prepare does all that can be done with no effect on the world, before the run is claimed.
+	// A *trigger.Refusal fails the run. Any other error is the infrastructure's, and the message comes again.
+	Prepare(ctx context.Context, job Job) (Effect, error)
+	// InDoubt is the outcome of an attempt that may or may not have had its effect.
+	InDoubt(cause string) ledger.Outcome
+	// Concurrency is how many effects one worker may have under way.
+	Concurrency() int
+}
+
+// Effect is a prepared action.
+type Effect struct {
+	// Do acts, once. Its context ends after Timeout, or with context.Canceled if the worker is stopped.
+	Do      func(ctx context.Context) ledger.Outcome
+	Timeout time.Duration
+	// Versions are the templates that went into it.
+	Versions map[string]int
+}
+
+// Job is a request that has been found to be allowed.
+type Job struct {
+	Run string
+	ledger.Subject
+	Request  trigger.Request
+	Document couch.Object
+	// Versions are those of earlier attempts.
+	Versions map[string]int
+}
+
+// IsLiquid reports whether a value of the request is to be rendered. Only a rule's can be: the operator wrote it.
+func (j Job) IsLiquid(text string) bool {
+	return j.Rule != "" && (strings.Contains(text, "{{") || strings.Contains(text, "{%"))
+}
+
+// Expand renders a value of the request if it is Liquid. Field names it in errors.
+func (j Job) Expand(field, text string) (string, error) {
+	if !j.IsLiquid(text) {
+		return text, nil
+	}
+	source := render.Source{Label: "`" + field + "` of the rule " + j.Rule, Text: text}
+	expanded, err := render.Render(source, render.Text, render.NewVariables(j.Document.JSON(), nil, j.DB), nil)
+	if fault, ok := errors.AsType[*render.Error](err); ok {
+		return "", trigger.Refuse("%s: %s", fault.Label, fault.Problem)
+	}
+	return expanded, err
+}

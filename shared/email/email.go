@@ -1,0 +1,102 @@
+// Package email sends templates through SES.
+package email
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"time"
+
+	"couchbell/shared/action"
+	"couchbell/shared/compose"
+	"couchbell/shared/config"
+	"couchbell/shared/ledger"
+	"couchbell/shared/registry"
+	"couchbell/shared/render"
+	"couchbell/shared/trigger"
+)
+
+const sendTimeout = 20 * time.Second
+
+// Action sends emails.
+type Action struct {
+	SES      SES
+	Settings config.Email
+	Composer *compose.Composer
+}
+
+// output is what a document is told of its email.
+type output struct {
+	MessageID string `json:"message_id"`
+	Template  string `json:"template"`
+	Version   int    `json:"version"`
+	Locale    string `json:"locale,omitempty"`
+}
+
+// Concurrency implements action.Action.
+func (Action) Concurrency() int { return 50 }
+
+// InDoubt implements action.Action. SES has no idempotency token, so a repeat may be a second email.
+func (a Action) InDoubt(cause string) ledger.Outcome {
+	return ledger.Outcome{State: trigger.Unknown, Error: cause + "; the email may have been sent", RepeatAfter: a.Settings.ResendAfter}
+}
+
+// Prepare implements action.Action.
+func (a Action) Prepare(ctx context.Context, job action.Job) (action.Effect, error) {
+	envelope, err := address(job, a.Settings.From)
+	if err != nil {
+		return action.Effect{}, err
+	}
+	letter, err := a.compose(ctx, job)
+	if err != nil {
+		return action.Effect{}, err
+	}
+	raw, err := encode(envelope, letter)
+	if err != nil {
+		return action.Effect{}, trigger.Refuse("the email could not be put together: %v", err)
+	}
+	return action.Effect{Timeout: sendTimeout, Versions: letter.Versions, Do: func(ctx context.Context) ledger.Outcome {
+		messageID, outcome := a.send(ctx, job.Run, envelope, raw)
+		if outcome.State == trigger.Done {
+			outcome.Output = output{MessageID: messageID, Template: letter.Template, Version: letter.Version, Locale: letter.Locale}
+		}
+		return outcome
+	}}, nil
+}
+
+func (a Action) compose(ctx context.Context, job action.Job) (compose.Letter, error) {
+	request := job.Request.Email
+	locale, err := job.Expand("locale", request.Locale)
+	if err != nil {
+		return compose.Letter{}, err
+	}
+	data := maps.Clone(request.Data)
+	for key, value := range data {
+		if text, ok := value.(string); ok {
+			if data[key], err = job.Expand("data."+key, text); err != nil {
+				return compose.Letter{}, err
+			}
+		}
+	}
+	dataJSON, err := json.Marshal(data)
+	if err != nil {
+		return compose.Letter{}, err
+	}
+
+	letter, err := a.Composer.Compose(ctx, compose.Order{
+		Template:  request.Template,
+		Version:   request.Version,
+		Locale:    locale,
+		Pinned:    job.Versions,
+		Variables: render.NewVariables(job.Document.JSON(), dataJSON, job.DB),
+	})
+	_, unrenderable := errors.AsType[*render.Error](err)
+	if _, unusable := errors.AsType[*registry.Error](err); unrenderable || unusable {
+		return letter, trigger.Refuse("%v", err)
+	}
+	if err == nil && letter.Subject == "" {
+		return letter, trigger.Refuse("template %q version %d has no subject; publish one with a subject to send it as an email", letter.Template, letter.Version)
+	}
+	return letter, err
+}

@@ -1,0 +1,69 @@
+// Package queue carries references to documents through SQS, from the poller to the functions.
+package queue
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode/utf16"
+
+	"couchbell/shared/couch"
+)
+
+const (
+	messageFormat = 1
+
+	// maxMessageRefs makes a message worth a bulk request, yet lets a backlog spread over many workers.
+	maxMessageRefs = 100
+	// maxMessageBytes lets ten messages fit SQS's 1 MiB for a batch, and Lambda's 6 MB for an event.
+	maxMessageBytes = 100_000
+)
+
+// Ref is a hint that a document may need attention. It can arrive twice, late or out of order.
+type Ref struct {
+	DB string `json:"db"`
+	ID string `json:"id"`
+	// Rule and Rev name the rule that matched and the revision that it matched, if a rule did.
+	Rule string `json:"rule,omitempty"`
+	Rev  string `json:"rev,omitempty"`
+	// Run names the run that is due, if that is the reason.
+	Run string `json:"run,omitempty"`
+}
+
+type message struct {
+	Format int               `json:"format"`
+	Refs   []json.RawMessage `json:"refs,omitempty"`
+	// Parked stands in for a reference that is too long for a message: CouchDB sets no limit on ids.
+	Parked string `json:"parked,omitempty"`
+}
+
+type parkedRef struct {
+	ID     string `json:"_id"`
+	Format int    `json:"format"`
+	Ref    Ref    `json:"ref"`
+}
+
+func park(ctx context.Context, parking *couch.DB, ref Ref) (string, error) {
+	id := "ref:" + couch.Digest(ref)
+	if _, err := parking.Save(ctx, parkedRef{ID: id, Format: messageFormat, Ref: ref}); err != nil && !couch.IsConflict(err) {
+		return "", fmt.Errorf("park a long reference: %w", err)
+	}
+	return id, nil
+}
+
+// asciiJSON escapes everything beyond ASCII, as SQS rejects some characters that CouchDB allows in ids.
+func asciiJSON(value any) string {
+	text, _ := json.Marshal(value)
+	var ascii strings.Builder
+	for _, char := range string(text) {
+		if char < 0x7f {
+			ascii.WriteRune(char)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, char) {
+			fmt.Fprintf(&ascii, `\u%04x`, unit)
+		}
+	}
+	return ascii.String()
+}

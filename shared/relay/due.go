@@ -1,0 +1,55 @@
+package relay
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"couchbell/shared/backoff"
+	"couchbell/shared/ledger"
+	"couchbell/shared/queue"
+)
+
+const (
+	dueEvery = 500 * time.Millisecond
+	dueLimit = 1000
+	// dueAgainAfter covers a message that was lost, or that reached a worker whose clock was behind.
+	dueAgainAfter = 30 * time.Second
+)
+
+// Due relays the runs whose time has come: retries, schedules, expired leases and old details.
+type Due struct {
+	Ledger *ledger.Ledger
+	Queue  Queue
+
+	// sent holds only what the last look found, so it cannot grow.
+	sent map[string]time.Time
+}
+
+// Run looks at the ledger until ctx ends.
+func (d *Due) Run(ctx context.Context) {
+	log := slog.With("job", "due runs")
+	for Persist(ctx, log, func() error { return d.step(ctx, time.Now()) }) && backoff.Sleep(ctx, dueEvery) {
+	}
+}
+
+func (d *Due) step(ctx context.Context, now time.Time) error {
+	runs, err := d.Ledger.Due(ctx, ledger.At(now), dueLimit)
+	if err != nil {
+		return err
+	}
+	sent := map[string]time.Time{}
+	var refs []queue.Ref
+	for _, run := range runs {
+		revision := run.ID + run.Rev
+		if sent[revision] = d.sent[revision]; now.Sub(sent[revision]) >= dueAgainAfter {
+			sent[revision] = now
+			refs = append(refs, queue.Ref{DB: run.DB, ID: run.Doc, Rule: run.Rule, Rev: run.DocRev, Run: run.ID})
+		}
+	}
+	if err := d.Queue.Send(ctx, refs); err != nil {
+		return err
+	}
+	d.sent = sent
+	return nil
+}
