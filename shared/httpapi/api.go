@@ -1,0 +1,92 @@
+// Package httpapi is Couchbell's HTTP API, as a plain http.Handler.
+package httpapi
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"couchbell/shared/config"
+	"couchbell/shared/registry"
+)
+
+const (
+	// requestTimeout leaves time to say what went wrong before API Gateway gives up at 30 seconds.
+	requestTimeout = 25 * time.Second
+	// maxRequestBytes has room for 1 MiB of content of which every byte is escaped.
+	maxRequestBytes = 7 << 20
+)
+
+type server struct {
+	api      huma.API
+	registry *registry.Registry
+}
+
+// New returns the API. RootToken, unless empty, has every scope.
+func New(settings *config.Config, rootToken string, templates *registry.Registry) http.Handler {
+	description := huma.DefaultConfig("Couchbell", "1")
+	description.Info.Description = "Versioned templates for CouchDB."
+	description.Components.SecuritySchemes = map[string]*huma.SecurityScheme{bearer: {Type: "http", Scheme: "bearer"}}
+	// Nothing is served without a token but what this function adds.
+	description.OpenAPIPath, description.DocsPath, description.SchemasPath, description.CreateHooks = "", "", "", nil
+	description.Formats = map[string]huma.Format{"application/json": exactJSON, "json": exactJSON}
+	description.Transformers = []huma.Transformer{nameTheCause}
+
+	mux := http.NewServeMux()
+	s := &server{api: humago.New(mux, description), registry: templates}
+	s.api.UseMiddleware(newGuard(s.api, settings, rootToken).admit)
+	s.addReadRoutes()
+	s.addWriteRoutes()
+	s.addPreviewRoute()
+	route(s, huma.Operation{Method: http.MethodGet, Path: "/healthz", Summary: "Check that the API answers"}, open, health)
+	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(s.api.OpenAPI())
+	})
+
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Templates hold markup and scripts, which a browser must never take for this site's own.
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Content-Security-Policy", "default-src 'none'; sandbox")
+		if _, pattern := mux.Handler(r); pattern == "" {
+			w = &unroutedWriter{ResponseWriter: w}
+		}
+		// Every body is JSON, and `curl -d` says that it is a form.
+		r.Header.Set("Content-Type", "application/json")
+		ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
+		defer cancel()
+		mux.ServeHTTP(w, r.WithContext(ctx))
+	})
+}
+
+// route adds an operation. Every one states its access, and has its errors turned into problems.
+func route[In, Out any](s *server, operation huma.Operation, needs access, handle func(context.Context, *In) (*Out, error)) {
+	operation.OperationID = huma.GenerateOperationID(operation.Method, operation.Path, new(Out))
+	operation.MaxBodyBytes = maxRequestBytes
+	needs.describe(&operation)
+	huma.Register(s.api, operation, func(ctx context.Context, in *In) (*Out, error) {
+		out, err := handle(ctx, in)
+		if err != nil {
+			return nil, problem(err)
+		}
+		return out, nil
+	})
+}
+
+type reply[Body any] struct{ Body Body }
+
+func replyWith[Body any](body Body, err error) (*reply[Body], error) {
+	return &reply[Body]{Body: body}, err
+}
+
+type healthStatus struct {
+	Status string `json:"status"`
+}
+
+func health(context.Context, *struct{}) (*reply[healthStatus], error) {
+	return replyWith(healthStatus{Status: "ok"}, nil)
+}

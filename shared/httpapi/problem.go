@@ -1,0 +1,65 @@
+package httpapi
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"couchbell/shared/registry"
+	"couchbell/shared/render"
+)
+
+const maxProblemDetails = 10
+
+var statusOf = map[registry.Kind]int{
+	registry.Missing:  http.StatusNotFound,
+	registry.Invalid:  http.StatusUnprocessableEntity,
+	registry.TooLarge: http.StatusRequestEntityTooLarge,
+	registry.Stale:    http.StatusPreconditionFailed,
+}
+
+// problem tells callers of their own faults. The rest are for the log.
+func problem(err error) error {
+	if fault, ok := errors.AsType[*registry.Error](err); ok {
+		return huma.NewError(statusOf[fault.Kind], fault.Message)
+	}
+	if fault, ok := errors.AsType[*render.Error](err); ok {
+		return huma.Error422UnprocessableEntity(fault.Error())
+	}
+	slog.Error("a request failed", "error", err)
+	return huma.Error503ServiceUnavailable("CouchDB did not complete the request; it is safe to try again")
+}
+
+// nameTheCause rewords huma's "validation failed", and stops it from echoing a whole request for each fault in it.
+func nameTheCause(_ huma.Context, _ string, body any) (any, error) {
+	model, ok := body.(*huma.ErrorModel)
+	if !ok || len(model.Errors) == 0 {
+		return body, nil
+	}
+	model.Errors = model.Errors[:min(len(model.Errors), maxProblemDetails)]
+	causes := make([]string, len(model.Errors))
+	for i, detail := range model.Errors {
+		*detail = huma.ErrorDetail{Location: fmt.Sprintf("%.100s", detail.Location), Message: fmt.Sprintf("%.300s", detail.Message)}
+		causes[i] = detail.Location + ": " + detail.Message
+	}
+	model.Detail = strings.Join(causes, "; ")
+	return model, nil
+}
+
+// unroutedWriter turns the mux's plain 404 and 405 into problems.
+type unroutedWriter struct {
+	http.ResponseWriter
+}
+
+func (w *unroutedWriter) WriteHeader(status int) {
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.ResponseWriter.WriteHeader(status)
+	_ = json.NewEncoder(w.ResponseWriter).Encode(huma.NewError(status, "there is no such route; /openapi.json lists them"))
+}
+
+func (w *unroutedWriter) Write(text []byte) (int, error) { return len(text), nil }
