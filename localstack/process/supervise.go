@@ -2,7 +2,9 @@ package process
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"sync"
 	"time"
 
 	"couchbell/shared/backoff"
@@ -24,4 +26,20 @@ func Supervise(ctx context.Context, log *slog.Logger, run func() error) {
 			return
 		}
 	}
+}
+
+// Launch supervises a child in the background. It returns once run has called ready, or with an error if the
+// first child ends before that, which means that its settings are wrong.
+func Launch(ctx context.Context, running *sync.WaitGroup, log *slog.Logger, run func(ready func()) error) error {
+	outcome := make(chan error, 1)
+	var first sync.Once
+	settle := func(err error) { first.Do(func() { outcome <- err }) }
+	running.Go(func() {
+		Supervise(ctx, log, func() error {
+			err := run(func() { settle(nil) })
+			settle(errors.Join(errors.New("it ended while starting; see the log above"), err))
+			return err
+		})
+	})
+	return <-outcome
 }

@@ -1,0 +1,77 @@
+version: "2"
+
+linters:
+  enable:
+    - bodyclose
+    - containedctx
+    - depguard
+    - errorlint
+    - fatcontext
+    - gocognit
+    - gocritic
+    - misspell
+    - modernize
+    - nilerr
+    - nilnil
+    - noctx
+    - nolintlint
+    - revive
+    - testifylint
+    - unconvert
+    - unparam
+    - usestdlibvars
+  settings:
+    errcheck:
+      exclude-functions:
+        # Closing what was only read, or a server that is being thrown away, has no failure worth handling.
+        - (io.ReadCloser).Close
+        - (*net/http.Server).Close
+        - (*net.TCPListener).Close
+        - (*os.File).Close
+        - os.RemoveAll
+    gocognit:
+      min-complexity: 30
+    misspell:
+      # A state of the fixed surface.
+      ignore-rules: [cancelled]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    depguard:
+      rules:
+        liquid-only-in-render:
+          files: ["!**/shared/render/**"]
+          deny:
+            - {pkg: github.com/osteele/liquid, desc: only shared/render bounds what Liquid may do}
+        nothing-local-is-deployed:
+          files: ["**/shared/**", "**/functions/**", "!**/functions/cli/**", "!**/shared/couchtest/**", "!$test"]
+          deny:
+            - {pkg: github.com/sivchari/kumo, desc: the emulator is never linked into a deployed program}
+            - {pkg: couchbell/localstack, desc: the local stack is never linked into a deployed program}
+            - {pkg: couchbell/shared/couchtest, desc: this is for tests}
+        the-domain-knows-no-adapters:
+          files:
+            - "**/shared/{action,baseline,compose,couch,ledger,registry,relay,render,trigger}/**"
+          deny:
+            - {pkg: couchbell/shared/config, desc: the domain is handed its settings}
+            - {pkg: couchbell/shared/httpapi, desc: edges import the domain}
+            - {pkg: couchbell/shared/command, desc: actions import the domain}
+            - {pkg: couchbell/shared/email, desc: actions import the domain}
+            - {pkg: couchbell/shared/webhook, desc: actions import the domain}
+            - {pkg: github.com/aws, desc: AWS belongs to the adapters}
+  exclusions:
+    rules:
+      # Its methods are those of a library's interface, which documents them.
+      - {path: shared/render/markup.go, linters: [revive]}
+
+formatters:
+  enable: [gofumpt, goimports]
+  settings:
+    gofumpt:
+      module-path: couchbell
+    goimports:
+      local-prefixes: [couchbell]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+
+	"couchbell/shared/config"
+	"couchbell/shared/couch"
+	"couchbell/shared/httpapi"
+	"couchbell/shared/stores"
+)
+
+type install struct {
+	User       string `help:"The CouchDB user that Couchbell will run as." required:""`
+	Config     string `help:"The couchbell.yaml." env:"COUCHBELL_CONFIG" default:"couchbell.yaml"`
+	CouchDBURL string `help:"CouchDB, as a server admin." env:"COUCHDB_URL" name:"couchdb-url" required:""`
+}
+
+func (i install) Run(ctx context.Context) error {
+	settings, err := config.Load(i.Config)
+	if err != nil {
+		return err
+	}
+	couchDB, err := couch.New(i.CouchDBURL)
+	if err != nil {
+		return err
+	}
+	own := stores.Open(couchDB, settings)
+	if err := own.Install(ctx); err != nil {
+		return err
+	}
+	if err := own.Grant(ctx, i.User); err != nil {
+		return err
+	}
+	fmt.Printf("Installed. %s also needs to be a member of each database that is watched.\n", i.User)
+	return nil
+}
+
+type token struct {
+	Name   string   `arg:"" help:"What the token is for."`
+	Scopes []string `arg:"" enum:"read,publish,operate" help:"Any of read, publish and operate."`
+}
+
+func (t token) Run() error {
+	secret := "cb_" + rand.Text()
+	fmt.Printf("The token, which is not stored anywhere:\n\n  %s\n\nAdd this to couchbell.yaml:\n\ntokens:\n  %q: {sha256: %q, scopes: [%s]}\n",
+		secret, t.Name, httpapi.HashToken(secret), strings.Join(t.Scopes, ", "))
+	return nil
+}

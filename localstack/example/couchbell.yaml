@@ -1,0 +1,16 @@
+# What `make dev` runs unless COUCHBELL_CONFIG names another file. docs/configuration.md has every key.
+email:
+  from: "Shop <shop@example.com>"
+
+commands:
+  free: {run: [free]}
+  greet: {run: [echo, hello], args: '^[a-z]+$', timeout: 10s}
+
+databases:
+  - name: monitor
+    allow: {commands: [free, greet], templates: [welcome]}
+  - name: orders
+    rules:
+      - name: confirm
+        when: {type: order}
+        email: {template: order-confirmation, to: "{{ doc.email }}"}

@@ -1,0 +1,3 @@
+language: erlang
+tags: [otp, server]
+description: A minimal OTP gen_server

@@ -1,0 +1,2 @@
+description: Ends every email
+tags: [email, partial]

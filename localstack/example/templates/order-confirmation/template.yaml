@@ -1,0 +1,3 @@
+description: Confirms an order
+tags: [email]
+subject: Your order {{ doc._id }}

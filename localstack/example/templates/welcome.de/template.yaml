@@ -1,0 +1,3 @@
+description: Greets a new user, in German
+tags: [email]
+subject: Schön, dass Sie da sind

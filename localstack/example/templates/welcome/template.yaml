@@ -1,0 +1,3 @@
+description: Greets a new user
+tags: [email]
+subject: 'Welcome, {{ doc.name | default: "friend" }}'

@@ -1,0 +1,166 @@
+// Package stack runs all of Couchbell on one machine: CouchDB, an AWS emulator and the real programs.
+package stack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"couchbell/localstack/couchdb"
+	"couchbell/localstack/example"
+	"couchbell/localstack/lambda"
+	"couchbell/localstack/process"
+	"couchbell/shared/config"
+	"couchbell/shared/couch"
+)
+
+// Options are the stack's settings. The empty ones are provided by the stack itself.
+type Options struct {
+	Dir         string `help:"Where all state is kept between runs." env:"COUCHBELL_DEV_DIR" default:".dev"`
+	Config      string `help:"The couchbell.yaml to run, in place of the example." env:"COUCHBELL_CONFIG"`
+	Port        int    `help:"The API's port; 0 takes a free one." env:"COUCHBELL_PORT" default:"8080"`
+	CouchDBURL  string `help:"A CouchDB to use, in place of a private one." env:"COUCHDB_URL" name:"couchdb-url"`
+	AWSEndpoint string `help:"An AWS emulator to use, in place of the embedded one." env:"AWS_ENDPOINT_URL" name:"aws-endpoint"`
+	SESEndpoint string `help:"Another emulator to send mail to." env:"AWS_ENDPOINT_URL_SESV2" name:"ses-endpoint"`
+	Programs    string `help:"The folder that has NAME/bootstrap for each program. By default, the one that this program is in."`
+}
+
+// Stack is a running local stack.
+type Stack struct {
+	Info Info
+
+	options Options
+	log     *logbook
+	config  *config.Config
+	// stops are called last to first, so that each part outlives those that depend on it.
+	stops []func()
+}
+
+// Start returns once every feed is being followed. The stack runs until Stop, whatever becomes of ctx.
+func Start(ctx context.Context, options Options, output io.Writer) (*Stack, error) {
+	s := &Stack{options: options, log: &logbook{output: output}}
+	if err := s.start(ctx); err != nil {
+		s.Stop()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Stop ends everything that the stack started, and waits for it.
+func (s *Stack) Stop() {
+	for _, stop := range slices.Backward(s.stops) {
+		stop()
+	}
+	s.stops = nil
+}
+
+func (s *Stack) onStop(stop func()) { s.stops = append(s.stops, stop) }
+
+func (s *Stack) start(ctx context.Context) error {
+	if err := s.findPrograms(); err != nil {
+		return err
+	}
+	if err := s.claimDir(ctx); err != nil {
+		return err
+	}
+	if err := s.loadConfig(); err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:"+strconv.Itoa(s.options.Port))
+	if err != nil {
+		return fmt.Errorf("%w; set COUCHBELL_PORT to another port, or to 0 for any", err)
+	}
+	s.onStop(func() { _ = listener.Close() })
+	s.Info.APIURL = "http://" + listener.Addr().String()
+
+	if err := s.startCouchDB(ctx); err != nil {
+		return err
+	}
+	client, err := s.startAWS(ctx)
+	if err != nil {
+		return err
+	}
+	api, err := s.startFunctions(ctx, client)
+	if err != nil {
+		return err
+	}
+	if err := s.startPoller(ctx); err != nil {
+		return err
+	}
+	server := &http.Server{Handler: lambda.Front(api), ReadHeaderTimeout: time.Minute}
+	go func() { _ = server.Serve(listener) }()
+	s.onStop(func() { _ = server.Close() })
+
+	s.onStop(func() { _ = os.Remove(infoFile(s.options.Dir)) })
+	return s.Info.write(s.options.Dir)
+}
+
+func (s *Stack) claimDir(ctx context.Context) (err error) {
+	if s.options.Dir, err = filepath.Abs(s.options.Dir); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(s.options.Dir, 0o700); err != nil {
+		return err
+	}
+	// Long enough for a stack that was told to stop a moment ago.
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	lock, err := process.Lock(ctx, filepath.Join(s.options.Dir, "lock"))
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("another stack is running in %s; stop it, or set COUCHBELL_DEV_DIR to another folder", s.options.Dir)
+	}
+	if err != nil {
+		return err
+	}
+	s.onStop(func() { _ = lock.Close() })
+	// A stack that was killed has left its own behind.
+	_ = os.Remove(infoFile(s.options.Dir))
+	s.Info.APIToken, err = keptToken(s.options.Dir)
+	return err
+}
+
+// loadConfig gives the programs a copy, so that one which is restarted cannot see another than the rest.
+func (s *Stack) loadConfig() (err error) {
+	content := example.Config
+	if s.options.Config != "" {
+		if content, err = os.ReadFile(s.options.Config); err != nil {
+			return fmt.Errorf("read the configuration: %w", err)
+		}
+	}
+	if s.config, err = config.Parse(s.options.Config, content); err != nil {
+		return err
+	}
+	return os.WriteFile(s.configCopy(), content, 0o600)
+}
+
+func (s *Stack) configCopy() string { return filepath.Join(s.options.Dir, "running-config.yaml") }
+
+func (s *Stack) startCouchDB(ctx context.Context) error {
+	if s.Info.CouchDBURL = s.options.CouchDBURL; s.Info.CouchDBURL == "" {
+		server, err := couchdb.Start(ctx, filepath.Join(s.options.Dir, "couchdb"), s.logger("couchdb"))
+		if err != nil {
+			return err
+		}
+		s.onStop(server.Stop)
+		s.Info.CouchDBURL = server.URL
+	}
+	client, err := couch.New(s.Info.CouchDBURL)
+	if err != nil || s.options.Config != "" {
+		return err
+	}
+	if err := example.Seed(ctx, client, s.config); err != nil {
+		return fmt.Errorf("set up the example: %w", err)
+	}
+	return nil
+}
+
+func (s *Stack) logger(source string) *slog.Logger { return s.log.logger(source) }
