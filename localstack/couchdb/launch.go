@@ -18,7 +18,7 @@ const vmArgs = `-kernel error_logger silent
 `
 
 // The default compression is snappy, which in conda-forge's build of 3.3.1 corrupts any document that repeats
-// a short pattern, such as "abcabcabc…".
+// a short pattern, such as "abcabcabc…". Without startup_jitter, every replication would first wait up to 5 s.
 const settings = `[couchdb]
 single_node = true
 uuid = %[4]s
@@ -33,6 +33,8 @@ n = 1
 [chttpd]
 bind_address = 127.0.0.1
 port = %[2]d
+[replicator]
+startup_jitter = 1
 [admins]
 admin = %[3]s
 [log]

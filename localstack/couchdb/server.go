@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -20,6 +21,9 @@ import (
 	"couchbell/shared/backoff"
 	"couchbell/shared/couch"
 )
+
+// Every first start complains at length of the system databases that it then creates.
+var startupNoise = regexp.MustCompile(`^$|creating missing database|database_does_not_exist.*_users|with exit value:$`)
 
 // Server is a running CouchDB that is restarted if it dies.
 type Server struct {
@@ -115,8 +119,7 @@ func (s *Server) start(ctx context.Context) (*process.Process, error) {
 	}
 	spec.Inherit = []*os.File{s.lock}
 	spec.Output = func(line string) {
-		// Every first start complains at length of system databases that it then creates.
-		if line != "" && !strings.Contains(line, "creating missing database") && !strings.Contains(line, "_users") && !strings.HasSuffix(line, "with exit value:") {
+		if ctx.Err() == nil && !startupNoise.MatchString(line) {
 			s.log.Warn(fmt.Sprintf("%.300s", line))
 		}
 	}

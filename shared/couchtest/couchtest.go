@@ -38,7 +38,8 @@ func run(m *testing.M) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	server, err := couchdb.Start(context.Background(), dir, slog.New(slog.DiscardHandler))
+	slog.SetDefault(slog.New(slog.DiscardHandler))
+	server, err := couchdb.Start(context.Background(), dir, slog.Default())
 	if err != nil {
 		return err
 	}

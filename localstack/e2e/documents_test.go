@@ -1,0 +1,97 @@
+package e2e
+
+import (
+	"encoding/json"
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"couchbell/shared/couch"
+	"couchbell/shared/couchtest"
+	"couchbell/shared/trigger"
+)
+
+func resultOf(t testing.TB, db *couch.DB, id string) trigger.Result {
+	t.Helper()
+	return couch.Field[trigger.Result](couchtest.Get(t, db, id), "trigger")
+}
+
+// awaitEnd waits until a document shows that its run has ended, however it did.
+func awaitEnd(t testing.TB, db *couch.DB, id string) (result trigger.Result) {
+	t.Helper()
+	eventually(t, "the trigger has ended", func() bool {
+		result = resultOf(t, db, id)
+		return result.State.Final() || result.State == trigger.Unknown
+	})
+	return result
+}
+
+func awaitState(t testing.TB, db *couch.DB, id string, state trigger.State) {
+	t.Helper()
+	eventually(t, id+" is "+string(state), func() bool { return resultOf(t, db, id).State == state })
+}
+
+// ask writes a document that has only a trigger, and waits for its end.
+func ask(t testing.TB, db *couch.DB, id, request string) trigger.Result {
+	t.Helper()
+	couchtest.Put(t, db, id, `{"trigger":`+request+`}`)
+	return awaitEnd(t, db, id)
+}
+
+// done requires success, and returns the output.
+func done[Output any](t testing.TB, result trigger.Result) (output Output) {
+	t.Helper()
+	require.Equal(t, trigger.Done, result.State, result.Error)
+	require.NoError(t, json.Unmarshal(result.Output, &output))
+	return output
+}
+
+func requireFailure(t testing.TB, result trigger.Result, cause string) {
+	t.Helper()
+	require.Equal(t, trigger.Failed, result.State, result.Error)
+	require.Contains(t, result.Error, cause)
+	require.Len(t, result.Active, 2)
+}
+
+// count counts the documents that match a selector.
+func count(t testing.TB, db *couch.DB, selector couch.Selector) int {
+	t.Helper()
+	docs, err := couch.Find[json.RawMessage](t.Context(), db, couch.Query{Selector: selector, Fields: []string{"_id"}, Limit: 1_000_000})
+	require.NoError(t, err)
+	return len(docs)
+}
+
+// updates counts the writes that a database has ever had.
+func updates(t testing.TB, db *couch.DB) int {
+	t.Helper()
+	seq, err := db.UpdateSeq(t.Context())
+	require.NoError(t, err)
+	return couch.Generation(seq)
+}
+
+func checkpointsOf(t testing.TB, db *couch.DB) (checkpoints []couch.Object) {
+	t.Helper()
+	var local struct{ Rows []struct{ Doc couch.Object } }
+	require.NoError(t, db.Do(t.Context(), http.MethodGet, "/_local_docs?include_docs=true", nil, &local))
+	for _, row := range local.Rows {
+		if row.Doc.Raw("since") != nil {
+			checkpoints = append(checkpoints, row.Doc)
+		}
+	}
+	return checkpoints
+}
+
+func (d *dev) ledgerEntry(run string) couch.Object {
+	return couchtest.Get(d.t, d.admin.DB("couchbell_runs"), run)
+}
+
+// makeDue stands for the passing of time.
+func (d *dev) makeDue(run string) {
+	couchtest.Put(d.t, d.admin.DB("couchbell_runs"), run, string(d.ledgerEntry(run).With("due", 1).JSON()))
+}
+
+func (d *dev) awaitRun(run string, state trigger.State) {
+	d.t.Helper()
+	eventually(d.t, "the run is "+string(state), func() bool { return couch.Field[trigger.State](d.ledgerEntry(run), "state") == state })
+}

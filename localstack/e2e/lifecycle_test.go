@@ -1,0 +1,128 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"couchbell/localstack/stack"
+	"couchbell/shared/couch"
+	"couchbell/shared/couchtest"
+)
+
+const everyProgram = "couchdb|poller|triggers|versions|api"
+
+func TestTheExampleStackFromStartToStop(t *testing.T) {
+	t.Parallel()
+	d := newDev(t, "")
+	d.env = append(d.env, "AWS_PROFILE=production", "AWS_SECRET_ACCESS_KEY=real")
+	d.start()
+	monitor := d.admin.DB("monitor")
+
+	t.Run("it comes with its databases and templates", func(t *testing.T) {
+		for _, address := range []string{d.CouchDBURL, d.APIURL, d.AWSEndpoint, d.Queues.Triggers, d.Queues.Versions, d.Queues.MailEvents} {
+			require.Regexp(t, `^http://(\w+:\w+@)?127\.0\.0\.1:\d+`, address)
+		}
+		done[sent](t, ask(t, monitor, "welcome", emailTo("welcome", "a@example.com", `,"locale":"de"`)))
+		emails, err := stack.SentEmails(t.Context(), d.AWSEndpoint)
+		require.NoError(t, err)
+		require.Contains(t, string(emails[0].RawData), "willkommen")
+	})
+
+	t.Run("a second stack cannot take its folder", func(t *testing.T) {
+		output, err := d.run("dev")
+		require.Error(t, err)
+		require.Contains(t, output, "another stack is running")
+		require.FileExists(t, filepath.Join(d.dir, "stack.json"))
+	})
+
+	t.Run("whatever dies is restarted", func(t *testing.T) {
+		for program := range strings.SplitSeq(everyProgram, "|") {
+			d.restart(program, syscall.SIGKILL)
+		}
+		eventually(t, "CouchDB answers", func() bool { _, err := monitor.UpdateSeq(t.Context()); return err == nil })
+		done[string](t, ask(t, monitor, "after", `{"command":"greet"}`))
+		d.publish("after", `{"body":"x"}`)
+	})
+
+	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGINT} {
+		t.Run("queued triggers survive "+signal.String(), func(t *testing.T) {
+			// The queue takes the triggers, and the checkpoint passes them, but no worker can start one.
+			d.awaitQuiet(monitor)
+			ledger := d.admin.DB("couchbell_runs")
+			couchtest.Put(t, ledger, "_design/closed", `{"validate_doc_update":"function () { throw {forbidden: 'closed'} }"}`)
+			before := count(t, monitor, couch.Selector{"trigger.state": "done"})
+			couchtest.Fill(t, monitor, signal.String(), 20, couchtest.Same(`{"trigger":{"command":"greet"}}`))
+			eventually(t, "the checkpoint has passed them", func() bool {
+				return couch.Generation(couch.Field[string](checkpointsOf(t, monitor)[0], "since")) == updates(t, monitor)
+			})
+
+			if err := d.stop(signal); signal == syscall.SIGINT {
+				require.NoError(t, err)
+				require.NoFileExists(t, filepath.Join(d.dir, "stack.json"))
+			}
+			for _, pid := range d.pids(everyProgram) {
+				if signal == syscall.SIGKILL {
+					eventually(t, "the children follow", func() bool { return !isRunning(t, pid) })
+				}
+				require.False(t, isRunning(t, pid))
+			}
+
+			d.admin = nil
+			monitor = d.start().admin.DB("monitor")
+			couchtest.Put(t, d.admin.DB("couchbell_runs"), "_design/closed", `{}`)
+			awaitDone(t, monitor, before+20)
+		})
+	}
+}
+
+func TestStoppingTheStackEndsItsCommands(t *testing.T) {
+	t.Parallel()
+	d := newDev(t, commandsConfig)
+	d.withCouchDB()
+	db := d.createDB("jobs")
+	couchtest.Put(t, db, "endless", `{"trigger":{"command":"gate","args":["/no/such/file"]}}`)
+	d.start()
+	awaitState(t, db, "endless", "running")
+	require.NoError(t, d.stop(syscall.SIGINT))
+	require.Contains(t, resultOf(t, db, "endless").Error, "was killed because its worker was stopped")
+}
+
+func TestABadConfigurationStopsTheStart(t *testing.T) {
+	t.Parallel()
+	for config, want := range map[string]string{
+		"commands: {}\ndatabase: []": `couchbell.yaml:2: unknown key "database"`,
+		strings.Replace(rulesConfig, "{type: order}", "{type: {$is: order}}", 1): "couchbell.yaml:8: databases[0].rules[0].when: this is not a valid selector",
+	} {
+		d := newDev(t, config)
+		d.launch()
+		<-d.process.Done
+		require.Error(t, d.process.Err)
+		require.Contains(t, d.log(), want)
+		require.NoFileExists(t, filepath.Join(d.dir, "stack.json"))
+		for _, pid := range d.pids(everyProgram) {
+			require.False(t, isRunning(t, pid))
+		}
+	}
+}
+
+func TestTheDemo(t *testing.T) {
+	t.Parallel()
+	d := newDev(t, "")
+	output, err := d.run("demo")
+	require.NoError(t, err, output)
+	require.Contains(t, output, `"state": "done"`)
+	require.Contains(t, output, "Subject: Your order 1001")
+
+	// With a `free` that fails, the demo must.
+	tools := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(tools, "free"), []byte("#!/bin/sh\nexit 1\n"), 0o700))
+	d.env = append(d.env, "PATH="+tools+":"+os.Getenv("PATH"))
+	output, err = d.run("demo")
+	require.Error(t, err)
+	require.Contains(t, output, "the command: it ended as failed")
+}

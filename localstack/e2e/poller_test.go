@@ -1,0 +1,224 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"couchbell/shared/couch"
+	"couchbell/shared/couchtest"
+	"couchbell/shared/trigger"
+)
+
+const (
+	pollerConfig = `
+commands: {ok: {run: ["true"]}}
+databases:
+  - {name: jobs, allow: {commands: [ok]}}
+  - {name: other, allow: {commands: [ok]}}
+  - {name: "user/*", allow: {commands: [ok]}}
+`
+	okRequest = `{"command":"ok"}`
+	okDoc     = `{"trigger":` + okRequest + `}`
+)
+
+func awaitDone(t testing.TB, db *couch.DB, want int) {
+	t.Helper()
+	eventually(t, fmt.Sprint(want, " triggers are done"), func() bool {
+		time.Sleep(200 * time.Millisecond) // Counting is work for CouchDB.
+		return count(t, db, couch.Selector{"trigger.state": "done"}) == want
+	})
+}
+
+func TestPollerAndCouchDBFaults(t *testing.T) {
+	t.Parallel()
+	d := newDev(t, pollerConfig)
+	proxy := d.throughProxy(d.withCouchDB())
+	d.start()
+
+	t.Run("databases may be created later", func(t *testing.T) {
+		require.Contains(t, d.log(), "waiting for the database to be created  db=jobs")
+		for _, name := range []string{"jobs", "other", "user/a+b"} {
+			done[string](t, ask(t, d.createDB(name), "first", okRequest))
+		}
+	})
+	jobs, other := d.admin.DB("jobs"), d.admin.DB("other")
+
+	t.Run("F1 a silent feed is noticed", func(t *testing.T) {
+		silenced := make(chan struct{})
+		proxy.Inject(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+			if r.URL.Path != "/jobs/_changes" {
+				forward.ServeHTTP(w, r)
+				return
+			}
+			proxy.Inject(nil)
+			close(silenced)
+			<-r.Context().Done()
+		})
+		<-silenced
+		couchtest.Fill(t, jobs, "f1", 3, couchtest.Same(okDoc))
+		awaitDone(t, jobs, 4)
+		d.awaitLog("went silent")
+	})
+
+	t.Run("an outage loses nothing", func(t *testing.T) {
+		var writes atomic.Int64
+		proxy.Inject(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+			// The claim, the outcome and the write-back each fail once.
+			if strings.HasSuffix(r.URL.Path, "/_bulk_docs") && writes.Add(1)%2 == 1 {
+				w.WriteHeader(http.StatusServiceUnavailable)
+				return
+			}
+			forward.ServeHTTP(w, r)
+		})
+		defer proxy.Inject(nil)
+		result := ask(t, other, "outage", okRequest)
+		done[string](t, result)
+		require.Len(t, couch.Field[[]any](d.ledgerEntry(result.Run), "attempts"), 1)
+	})
+
+	t.Run("a claim without a quorum is not acted on", func(t *testing.T) {
+		proxy.Inject(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+			if r.URL.Path != "/couchbell_runs/_bulk_docs" {
+				forward.ServeHTTP(w, r)
+				return
+			}
+			forward.ServeHTTP(httptest.NewRecorder(), r)
+			w.WriteHeader(http.StatusAccepted)
+			_, _ = w.Write([]byte(`[{"ok":true,"accepted":true,"rev":"1-a"}]`))
+		})
+		defer proxy.Inject(nil)
+		couchtest.Put(t, other, "minority", okDoc)
+		d.awaitLog("without a quorum")
+		d.awaitQuiet(other)
+		require.NotContains(t, d.log(), "id=minority")
+	})
+
+	t.Run("F2 a bad checkpoint means the start, never now", func(t *testing.T) {
+		for i, since := range []any{"garbage", "", "now", "7-g1AAAA", nil} {
+			d.awaitQuiet(jobs)
+			writes, complaints := updates(t, jobs), strings.Count(d.log(), "the checkpoint is unusable")
+			pids := d.pids("poller")
+			require.NoError(t, syscall.Kill(pids[len(pids)-1], syscall.SIGSTOP))
+			checkpoint := checkpointsOf(t, jobs)[0]
+			require.NoError(t, jobs.PutLocal(t.Context(), checkpoint.ID(), checkpoint.With("since", since)))
+			id := fmt.Sprint("f2-", i)
+			couchtest.Put(t, jobs, id, okDoc)
+			d.restart("poller", syscall.SIGKILL)
+
+			done[string](t, awaitEnd(t, jobs, id))
+			d.awaitQuiet(jobs)
+			require.Equal(t, complaints+1, strings.Count(d.log(), "the checkpoint is unusable"))
+			require.Equal(t, writes+couch.Generation(couchtest.Get(t, jobs, id).Rev()), updates(t, jobs), "nothing else was written")
+		}
+	})
+
+	t.Run("SIGTERM stops the poller cleanly", func(t *testing.T) {
+		before := len(d.log())
+		d.restart("poller", syscall.SIGTERM)
+		d.awaitLog("following from the checkpoint  db=jobs")
+		require.Contains(t, d.log()[before:], "restarting it  error=null")
+		require.NotContains(t, d.log()[before:], "trying again")
+	})
+
+	t.Run("F6 a database is deleted with work queued, and recreated", func(t *testing.T) {
+		couchtest.Put(t, jobs, "scheduled", `{"trigger":{"command":"ok","at":"2999-01-01T00:00:00Z"}}`)
+		awaitState(t, jobs, "scheduled", trigger.Waiting)
+		scheduled := resultOf(t, jobs, "scheduled").Run
+		d.awaitQuiet(jobs)
+
+		queued, deleted := make(chan struct{}, 100), make(chan struct{})
+		proxy.Inject(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+			if r.URL.Path == "/jobs/_bulk_get" {
+				queued <- struct{}{}
+				<-deleted
+			}
+			forward.ServeHTTP(w, r)
+		})
+		couchtest.Fill(t, jobs, "doomed", 20, couchtest.Same(okDoc))
+		<-queued
+		require.NoError(t, jobs.Do(t.Context(), http.MethodDelete, "", nil, nil))
+		close(deleted)
+
+		d.makeDue(scheduled)
+		d.awaitRun(scheduled, trigger.Cancelled)
+		done[string](t, ask(t, other, "meanwhile", okRequest))
+		d.awaitQuiet(other)
+		for life := range 2 {
+			_ = jobs.Do(t.Context(), http.MethodDelete, "", nil, nil)
+			couchtest.Fill(t, d.createDB("jobs"), fmt.Sprint("life-", life), 3, couchtest.Same(okDoc))
+			awaitDone(t, jobs, 3)
+		}
+	})
+}
+
+func TestF3TheCheckpointAdvancesOverPlainDocuments(t *testing.T) {
+	t.Parallel()
+	d := newDev(t, pollerConfig)
+	proxy := d.throughProxy(d.withCouchDB())
+	jobs := d.createDB("jobs")
+	couchtest.Fill(t, jobs, "plain", 100_000, couchtest.Same(`{}`))
+	couchtest.Put(t, jobs, "last", okDoc)
+
+	// Each poller lives for four checkpoints, a fifth of the feed, so only one that resumes can reach the end.
+	var checkpoints atomic.Int64
+	proxy.Inject(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		forward.ServeHTTP(w, r)
+		if r.Method == http.MethodPut && strings.HasPrefix(r.URL.Path, "/jobs/_local/") && checkpoints.Add(1)%4 == 0 {
+			if pids := d.pids("poller"); strings.Contains(d.log(), "Couchbell is running") {
+				_ = syscall.Kill(pids[len(pids)-1], syscall.SIGKILL)
+			}
+		}
+	})
+	d.start()
+	done[string](t, awaitEnd(t, jobs, "last"))
+	require.Greater(t, len(d.pids("poller")), 2)
+	require.Equal(t, 1, strings.Count(d.log(), "following from the start  db=jobs"))
+}
+
+func TestF4EntriesThatSQSRefusesAreSentAgain(t *testing.T) {
+	t.Parallel()
+	d := newDev(t, pollerConfig)
+	d.withCouchDB()
+	proxy := couchtest.NewProxy(t, emulator())
+	d.env = append(d.env, "AWS_ENDPOINT_URL="+proxy.URL)
+	jobs := d.createDB("jobs")
+	couchtest.Fill(t, jobs, "job", 500, couchtest.Same(okDoc))
+
+	var refusals atomic.Int64
+	proxy.Inject(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		if r.Header.Get("X-Amz-Target") != "AmazonSQS.SendMessageBatch" {
+			forward.ServeHTTP(w, r)
+			return
+		}
+		var request, reply couch.Object
+		_ = json.Unmarshal(couchtest.Body(r), &request)
+		entries := couch.Field[[]couch.Object](request, "Entries")
+		refused := entries[:min(3, len(entries))]
+		if accepted := entries[len(refused):]; len(accepted) > 0 {
+			couchtest.SetBody(r, request.With("Entries", accepted).JSON())
+			recorded := httptest.NewRecorder()
+			forward.ServeHTTP(recorded, r)
+			_ = json.Unmarshal(recorded.Body.Bytes(), &reply)
+		}
+		for i, entry := range refused {
+			refused[i] = entry.Without("MessageBody").With("Code", "InternalError").With("SenderFault", false)
+		}
+		refusals.Add(1)
+		_, _ = w.Write(reply.With("Failed", refused).JSON())
+	})
+	d.start()
+	eventually(t, "the poller has tried again", func() bool { return refusals.Load() > 6 })
+	require.Empty(t, checkpointsOf(t, jobs), "the checkpoint follows the send")
+	d.restart("poller", syscall.SIGKILL)
+	proxy.Inject(nil)
+	awaitDone(t, jobs, 500)
+}

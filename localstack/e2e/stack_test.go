@@ -1,0 +1,227 @@
+// Package e2e tests Couchbell from outside: `couchbell dev`, the real programs, real CouchDB and the real AWS SDK.
+// Faults are injected by proxies. Names such as F1 and T1 mark faults that users of other tools have met.
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+	"github.com/stretchr/testify/require"
+
+	"couchbell/localstack/couchdb"
+	"couchbell/localstack/process"
+	"couchbell/localstack/stack"
+	"couchbell/shared/couch"
+	"couchbell/shared/couchtest"
+)
+
+const cli = "../../build/couchbell"
+
+func TestMain(m *testing.M) {
+	if output, err := exec.CommandContext(context.Background(), "make", "-C", "../..", "build").CombinedOutput(); err != nil {
+		fmt.Fprintf(os.Stderr, "%s\nmake build: %v\n", output, err)
+		os.Exit(1)
+	}
+	m.Run()
+}
+
+// eventually waits for a condition. The limit is only there to end a failing test.
+func eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
+		require.True(t, time.Now().Before(deadline), "gave up waiting until %s", what)
+	}
+}
+
+// dev is a `couchbell dev` that can be stopped and started again.
+type dev struct {
+	stack.Info
+	t   testing.TB
+	dir string
+	env []string
+	// admin reaches CouchDB directly, whatever stands between it and the stack.
+	admin *couch.Client
+
+	process *process.Process
+	mutex   sync.Mutex
+	output  bytes.Buffer
+}
+
+// newDev prepares a stack with the given couchbell.yaml, or with the example if that is empty.
+func newDev(t testing.TB, config string) *dev {
+	t.Helper()
+	d := &dev{t: t, dir: filepath.Join(t.TempDir(), "dev folder")}
+	for _, variable := range os.Environ() {
+		if !strings.HasPrefix(variable, "AWS_") && !strings.HasPrefix(variable, "COUCH") {
+			d.env = append(d.env, variable)
+		}
+	}
+	d.env = append(d.env, "COUCHBELL_DEV_DIR="+d.dir, "COUCHBELL_PORT=0")
+	if config != "" {
+		d.configure(config)
+	}
+	t.Cleanup(func() {
+		if log := d.log(); t.Failed() {
+			t.Log(log[max(0, len(log)-8000):])
+		}
+	})
+	return d
+}
+
+func (d *dev) configure(config string) {
+	file := filepath.Join(d.dir, "..", "couchbell.yaml")
+	require.NoError(d.t, os.WriteFile(file, []byte(config), 0o600))
+	d.env = append(d.env, "COUCHBELL_CONFIG="+file)
+}
+
+// withCouchDB gives the stack a CouchDB that outlives it, and returns the admin's URL.
+func (d *dev) withCouchDB() string {
+	server, err := couchdb.Start(d.t.Context(), d.t.TempDir(), slog.New(slog.DiscardHandler))
+	require.NoError(d.t, err)
+	d.t.Cleanup(server.Stop)
+	d.admin, err = couch.New(server.URL)
+	require.NoError(d.t, err)
+	d.env = append(d.env, "COUCHDB_URL="+server.URL)
+	return server.URL
+}
+
+func (d *dev) launch() {
+	_ = os.Remove(filepath.Join(d.dir, "stack.json"))
+	ctx, stop := context.WithCancel(context.Background())
+	child, err := process.Start(ctx, process.Spec{Args: []string{cli, "dev"}, Env: d.env, Output: func(line string) {
+		d.mutex.Lock()
+		defer d.mutex.Unlock()
+		d.output.WriteString(line + "\n")
+	}})
+	d.t.Cleanup(func() {
+		if stop(); child != nil {
+			<-child.Done
+		}
+	})
+	require.NoError(d.t, err)
+	d.process = child
+}
+
+func (d *dev) start() *dev {
+	d.t.Helper()
+	d.launch()
+	eventually(d.t, "stack.json is written", func() bool {
+		select {
+		case <-d.process.Done:
+			require.FailNow(d.t, "the stack ended while starting")
+		default:
+		}
+		var err error
+		d.Info, err = stack.ReadInfo(d.dir)
+		return err == nil
+	})
+	if d.admin == nil {
+		var err error
+		d.admin, err = couch.New(d.CouchDBURL)
+		require.NoError(d.t, err)
+	}
+	return d
+}
+
+// stop signals the stack and returns how it ended.
+func (d *dev) stop(signal syscall.Signal) error {
+	require.NoError(d.t, syscall.Kill(d.process.PID, signal))
+	<-d.process.Done
+	return d.process.Err
+}
+
+func (d *dev) log() string {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	return d.output.String()
+}
+
+func (d *dev) awaitLog(text string) {
+	d.t.Helper()
+	eventually(d.t, "the log has "+text, func() bool { return strings.Contains(d.log(), text) })
+}
+
+// pids lists the processes that the stack has started for the programs that a pattern names, oldest first.
+func (d *dev) pids(programs string) []int {
+	var pids []int
+	for _, match := range regexp.MustCompile(`(?m)^\S+ (?:`+programs+`) +started  pid=(\d+)$`).FindAllStringSubmatch(d.log(), -1) {
+		pid, _ := strconv.Atoi(match[1])
+		pids = append(pids, pid)
+	}
+	return pids
+}
+
+// restart signals the newest process of a program, and waits until the stack has replaced it.
+func (d *dev) restart(program string, signal syscall.Signal) {
+	d.t.Helper()
+	before := d.pids(program)
+	require.NoError(d.t, syscall.Kill(before[len(before)-1], signal))
+	eventually(d.t, program+" is restarted", func() bool { return len(d.pids(program)) > len(before) })
+}
+
+func isRunning(t testing.TB, pid int) bool {
+	state, _ := exec.CommandContext(t.Context(), "ps", "-o", "stat=", "-p", strconv.Itoa(pid)).Output()
+	return len(state) > 0 && !bytes.Contains(state, []byte("Z"))
+}
+
+func (d *dev) createDB(name string) *couch.DB {
+	db := d.admin.DB(name)
+	require.NoError(d.t, db.Install(d.t.Context()))
+	return db
+}
+
+// awaitQuiet returns once all that has been written to db has been dealt with, so that a test can say what did not happen.
+func (d *dev) awaitQuiet(db *couch.DB) {
+	d.t.Helper()
+	eventually(d.t, db.Name+" is quiet", func() bool {
+		end := updates(d.t, db)
+		checkpoints := checkpointsOf(d.t, db)
+		for _, checkpoint := range checkpoints {
+			if couch.Generation(couch.Field[string](checkpoint, "since")) != end {
+				return false
+			}
+		}
+		return len(checkpoints) > 0 && d.isEmpty(d.Queues.Triggers) && d.isEmpty(d.Queues.Versions) && updates(d.t, db) == end
+	})
+}
+
+func (d *dev) isEmpty(queueURL string) bool {
+	reply, err := stack.SQS(d.AWSEndpoint).GetQueueAttributes(d.t.Context(),
+		&sqs.GetQueueAttributesInput{QueueUrl: &queueURL, AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameAll}})
+	require.NoError(d.t, err)
+	return reply.Attributes["ApproximateNumberOfMessages"] == "0" && reply.Attributes["ApproximateNumberOfMessagesNotVisible"] == "0"
+}
+
+func (d *dev) enqueue(body string) {
+	_, err := stack.SQS(d.AWSEndpoint).SendMessage(d.t.Context(), &sqs.SendMessageInput{QueueUrl: &d.Queues.Triggers, MessageBody: &body})
+	require.NoError(d.t, err)
+}
+
+// run runs the CLI against the stack.
+func (d *dev) run(args ...string) (string, error) {
+	command := exec.CommandContext(d.t.Context(), cli, args...)
+	command.Env = d.env
+	output, err := command.CombinedOutput()
+	return string(output), err
+}
+
+// throughProxy makes the stack reach a CouchDB through the proxy that it returns.
+func (d *dev) throughProxy(couchDBURL string) *couchtest.Proxy {
+	proxy := couchtest.NewProxy(d.t, couchDBURL)
+	d.env = append(d.env, "COUCHDB_URL="+proxy.URL)
+	return proxy
+}
