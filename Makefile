@@ -32,7 +32,7 @@ test: build ## Run every test, against real CouchDB and the real programs
 	go test -count=1 ./...
 
 bench: build ## Measure speed; docs/performance.md has the figures
-	go test -p 1 -run '^$$' -bench . -timeout 30m ./shared/registry ./localstack/e2e
+	go test -p 1 -run '^$$' -bench . -timeout 30m ./shared/couch ./shared/registry ./localstack/e2e
 
 lint: $(LINT) ## Check all code, tests too
 	$(LINT) run

@@ -185,7 +185,9 @@ func TestTemplatesAPI(t *testing.T) {
 		var got []string
 		for _, query := range regexp.MustCompile(`(?m)^curl -g "\$COUCHDB_URL"'(.*by_name.*)'$`).FindAllStringSubmatch(string(manual), -1) {
 			bodies := ""
-			for _, row := range decode[struct{ Rows []struct{ Doc struct{ Body string } } }](t, fetch(t, "GET", d.CouchDBURL+query[1], ""), 200).Rows {
+			for _, row := range decode[struct {
+				Rows []struct{ Doc struct{ Body string } }
+			}](t, fetch(t, "GET", d.CouchDBURL+query[1], ""), 200).Rows {
 				bodies += row.Doc.Body + " "
 			}
 			got = append(got, bodies)

@@ -70,11 +70,11 @@ func TestTemplatesCLI(t *testing.T) {
 
 	t.Run("one bad template publishes none", func(t *testing.T) {
 		for want, files := range map[string]map[string]string{
-			"z: body, line 2":                     {"z/body.txt": "\n{{", "z/template.yaml": "subject: s"},
+			"z: body, line 2":                      {"z/body.txt": "\n{{", "z/template.yaml": "subject: s"},
 			`z/template.yaml:1: unknown key "tag"`: {"z/body.txt": "", "z/template.yaml": "tag: x"},
-			"z/body.txt is not UTF-8":             {"z/body.txt": "caf\xe9"},
-			"both z/body.erl and z/body.txt":      {"z/body.txt": "", "z/body.erl": ""},
-			"rename the folder my mail":           {"my mail/body.txt": ""},
+			"z/body.txt is not UTF-8":              {"z/body.txt": "caf\xe9"},
+			"both z/body.erl and z/body.txt":       {"z/body.txt": "", "z/body.erl": ""},
+			"rename the folder my mail":            {"my mail/body.txt": ""},
 		} {
 			bad := t.TempDir()
 			files["good/body.txt"] = "fine"

@@ -93,15 +93,15 @@ func TestCommands(t *testing.T) {
 
 	t.Run("bad requests fail once and hold up nothing", func(t *testing.T) {
 		causes := map[string]string{
-			`{"command":"fail"}`:                     "exited with code 3: broken",
-			`{"command":"absent"}`:                   "could not start",
-			`{"command":"secret"}`:                   `the command "secret" is not allowed in the database "jobs"`,
-			`{"command":"rm -rf /"}`:                 "is not allowed",
-			`{"command":"free","args":["-h"]}`:       "takes no arguments",
-			`{"command":"greet","args":["ok; id"]}`:  "must match [a-z]+ from end to end",
-			`{"command":"greet","args":["ok\n"]}`:    "must match",
-			`{"command":"echo","args":["a\u0000"]}`:  "must match",
-			`{"command":"free","run":7,"shell":"x"}`: `unknown key "shell"`,
+			`{"command":"fail"}`:                      "exited with code 3: broken",
+			`{"command":"absent"}`:                    "could not start",
+			`{"command":"secret"}`:                    `the command "secret" is not allowed in the database "jobs"`,
+			`{"command":"rm -rf /"}`:                  "is not allowed",
+			`{"command":"free","args":["-h"]}`:        "takes no arguments",
+			`{"command":"greet","args":["ok; id"]}`:   "must match [a-z]+ from end to end",
+			`{"command":"greet","args":["ok\n"]}`:     "must match",
+			`{"command":"echo","args":["a\u0000"]}`:   "must match",
+			`{"command":"free","run":7,"shell":"x"}`:  `unknown key "shell"`,
 			`{"email":{"template":"t","to":"a@b.c"}}`: `the template "t" is not allowed`,
 			`{}`: "names no action",
 		}

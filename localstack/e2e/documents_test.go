@@ -82,6 +82,19 @@ func checkpointsOf(t testing.TB, db *couch.DB) (checkpoints []couch.Object) {
 	return checkpoints
 }
 
+// isRelayed reports whether every checkpoint of a database is at the end of its feed.
+func isRelayed(t testing.TB, db *couch.DB) bool {
+	t.Helper()
+	checkpoints := checkpointsOf(t, db)
+	for _, checkpoint := range checkpoints {
+		var feed struct{ Results []any }
+		if db.Do(t.Context(), http.MethodGet, "/_changes?limit=1&since="+couch.Field[string](checkpoint, "since"), nil, &feed) != nil || len(feed.Results) > 0 {
+			return false
+		}
+	}
+	return len(checkpoints) > 0
+}
+
 func (d *dev) ledgerEntry(run string) couch.Object {
 	return couchtest.Get(d.t, d.admin.DB("couchbell_runs"), run)
 }

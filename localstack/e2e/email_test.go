@@ -104,7 +104,9 @@ func TestEmailContent(t *testing.T) {
 
 	t.Run("SES allows 50 recipients", func(t *testing.T) {
 		box := newInbox()
-		cc := func(count int) string { return `,"cc":["x@example.com"` + strings.Repeat(`,"x@example.com"`, count-1) + `]` }
+		cc := func(count int) string {
+			return `,"cc":["x@example.com"` + strings.Repeat(`,"x@example.com"`, count-1) + `]`
+		}
 		done[sent](t, ask(t, db, "fifty", emailTo("hello", box.at("a"), cc(49))))
 		require.Len(t, box.last(t).Destination.CcAddresses, 49)
 		requireFailure(t, ask(t, db, "fifty-one", emailTo("hello", box.at("a"), cc(50))), "51 recipients and SES allows 50")
@@ -271,7 +273,9 @@ func TestEmailDelivery(t *testing.T) {
 			refuse(w, http.StatusTooManyRequests, "TooManyRequestsException")
 		})
 		couchtest.Put(t, db, "t6", `{"trigger":`+emailTo("signed", box.at("a"), "")+`}`)
-		var call struct{ EmailTags []struct{ Name, Value string } }
+		var call struct {
+			EmailTags []struct{ Name, Value string }
+		}
 		require.NoError(t, json.Unmarshal(<-arrived, &call))
 		d.publish("footer", `{"body":"new footer"}`)
 		d.publish("signed", `{"subject":"new {% include 'footer' %}","body":"x"}`)

@@ -39,7 +39,9 @@ func (i inbox) received(t testing.TB) []stack.Email {
 	t.Helper()
 	emails, err := stack.SentEmails(t.Context(), emulator())
 	require.NoError(t, err)
-	return slices.DeleteFunc(emails, func(email stack.Email) bool { return !strings.HasSuffix(email.Destination.ToAddresses[0], "@"+string(i)) })
+	return slices.DeleteFunc(emails, func(email stack.Email) bool {
+		return !strings.HasSuffix(email.Destination.ToAddresses[0], "@"+string(i))
+	})
 }
 
 // recipients lists the first recipient of each email, without the domain.

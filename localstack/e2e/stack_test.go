@@ -188,14 +188,8 @@ func (d *dev) createDB(name string) *couch.DB {
 func (d *dev) awaitQuiet(db *couch.DB) {
 	d.t.Helper()
 	eventually(d.t, db.Name+" is quiet", func() bool {
-		end := updates(d.t, db)
-		checkpoints := checkpointsOf(d.t, db)
-		for _, checkpoint := range checkpoints {
-			if couch.Generation(couch.Field[string](checkpoint, "since")) != end {
-				return false
-			}
-		}
-		return len(checkpoints) > 0 && d.isEmpty(d.Queues.Triggers) && d.isEmpty(d.Queues.Versions) && updates(d.t, db) == end
+		writes := updates(d.t, db)
+		return isRelayed(d.t, db) && d.isEmpty(d.Queues.Triggers) && d.isEmpty(d.Queues.Versions) && updates(d.t, db) == writes
 	})
 }
 

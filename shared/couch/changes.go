@@ -18,6 +18,8 @@ const (
 
 	pageMatches = 1000
 	pageScan    = 5000
+	// CouchDB holds rows back until it has 1,490 bytes of them, so one milestone would arrive only at the end.
+	milestones = 12
 )
 
 // Change says that a live, ordinary document has a new winning revision.
@@ -76,7 +78,7 @@ func (db *DB) Changes(ctx context.Context, since string, selector Selector, wait
 	case len(ahead.Results) == 0:
 		return Page{End: since}, nil
 	case len(ahead.Results) == pageScan:
-		return db.matchesUpTo(ctx, since, selector, ahead.Results[pageScan-1])
+		return db.matchesUpTo(ctx, since, selector, ahead.Results[pageScan-milestones:])
 	}
 
 	query = url.Values{"since": {since}, "filter": {"_selector"}, "limit": {strconv.Itoa(pageMatches)}, "seq_interval": {strconv.Itoa(pageMatches)}}
@@ -86,11 +88,17 @@ func (db *DB) Changes(ctx context.Context, since string, selector Selector, wait
 	return page, err
 }
 
-// matchesUpTo reads matches until it meets milestone, which it lets through the filter for the sake of its sequence.
-func (db *DB) matchesUpTo(ctx context.Context, since string, selector Selector, milestone feedRow) (Page, error) {
+// matchesUpTo reads matches until it meets one of the rows in stops, which it lets through for their sequences' sake.
+func (db *DB) matchesUpTo(ctx context.Context, since string, selector Selector, stops []feedRow) (Page, error) {
+	var ids, revs []string
+	for _, row := range stops {
+		ids, revs = append(ids, row.ID), append(revs, row.Changes[0].Rev)
+	}
+	// Selectors take some different ids for the same, which the revisions guard against.
+	isStop := Selector{"_id": Selector{"$in": ids}, "_rev": Selector{"$in": revs}}
 	// The short timeout also makes CouchDB write blank lines, by which it soon learns that we have left.
 	query := url.Values{"since": {since}, "filter": {"_selector"}, "feed": {"continuous"}, "timeout": {"50"}, "limit": {strconv.Itoa(pageMatches)}}
-	body := map[string]any{"selector": Selector{"$or": []any{selector, Selector{"_id": milestone.ID, "_rev": milestone.Changes[0].Rev}}}}
+	body := map[string]any{"selector": Selector{"$or": []any{selector, isStop}}}
 	page := Page{More: true}
 	var last feedRow
 	err := db.client.stream(ctx, http.MethodPost, db.path("/_changes?"+query.Encode()), body, func(reply *json.Decoder) error {
@@ -102,7 +110,7 @@ func (db *DB) matchesUpTo(ctx context.Context, since string, selector Selector, 
 			if page.End = last.Seq + last.LastSeq; page.End == "" {
 				return errFeedBroke
 			}
-			if last.LastSeq != "" || last.ID == milestone.ID {
+			if last.LastSeq != "" || slices.Contains(ids, last.ID) {
 				break
 			}
 			page.add(last)
@@ -112,7 +120,7 @@ func (db *DB) matchesUpTo(ctx context.Context, since string, selector Selector, 
 	if !errors.Is(err, errEnough) {
 		return Page{}, err
 	}
-	if last.ID == milestone.ID {
+	if slices.Contains(ids, last.ID) {
 		matches, err := db.Matches(ctx, last.ID, selector)
 		if err != nil {
 			return Page{}, err

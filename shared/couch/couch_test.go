@@ -194,3 +194,18 @@ func TestErrorsNeverHoldThePassword(t *testing.T) {
 	_, err = client.DB("any").UpdateSeq(t.Context())
 	require.EqualError(t, err, "reach CouchDB: EOF")
 }
+
+func BenchmarkChangesOverPlainDocuments(b *testing.B) {
+	const docs = 100_000
+	db := couchtest.NewDB(b)
+	couchtest.Fill(b, db, "plain", docs, couchtest.Same(`{"n":1}`))
+	for b.Loop() {
+		for page := (couch.Page{End: couch.Beginning, More: true}); page.More; {
+			var err error
+			page, err = db.Changes(b.Context(), page.End, couch.Selector{"n": 2}, 0)
+			require.NoError(b, err)
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(docs*b.N)/b.Elapsed().Seconds(), "docs/s")
+}

@@ -62,7 +62,11 @@ func fieldsOf(v Version) []field {
 		return text + "\n"
 	}
 	return []field{
-		{"language", line(v.Language)}, {"tags", line(strings.Join(v.Tags, "\n"))}, {"description", line(v.Description)},
-		{"subject", line(v.Subject)}, {"body", v.Body}, {"html", v.HTML},
+		{"language", line(v.Language)},
+		{"tags", line(strings.Join(v.Tags, "\n"))},
+		{"description", line(v.Description)},
+		{"subject", line(v.Subject)},
+		{"body", v.Body},
+		{"html", v.HTML},
 	}
 }

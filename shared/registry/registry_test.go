@@ -141,9 +141,9 @@ func TestAVersionCannotBeChangedStraightInCouchDB(t *testing.T) {
 func TestBadDraftsAreRefusedByCouchDB(t *testing.T) {
 	s := newSite(t)
 	for text, want := range map[string]string{
-		`{"name":"Bad Name","body":"x"}`:                              "a template's name is",
-		`{"name":"t","body":7}`:                                       "body must be a string",
-		`{"name":"t","body":"x","version":1.5}`:                       "version must be a whole number",
+		`{"name":"Bad Name","body":"x"}`:                             "a template's name is",
+		`{"name":"t","body":7}`:                                      "body must be a string",
+		`{"name":"t","body":"x","version":1.5}`:                      "version must be a whole number",
 		`{"name":"t","body":"` + strings.Repeat("é", 1<<19+1) + `"}`: "1 MiB",
 	} {
 		_, err := s.db.Save(t.Context(), json.RawMessage(text))

@@ -46,8 +46,8 @@ func (f *Feed) Run(ctx context.Context, contact func()) {
 	// After a start or a fault, the first request does not wait, so that good news comes at once.
 	var wait time.Duration
 	for Persist(ctx, f.log, func() error {
-		err := f.step(ctx, wait)
-		if err == nil || couch.Status(err) != 0 {
+		err := f.step(ctx, wait, contact)
+		if couch.Status(err) != 0 {
 			contact()
 		}
 		switch {
@@ -68,7 +68,7 @@ func (f *Feed) Run(ctx context.Context, contact func()) {
 }
 
 // step relays one page. The position moves only after the send, so nothing is skipped, whatever fails.
-func (f *Feed) step(ctx context.Context, wait time.Duration) error {
+func (f *Feed) step(ctx context.Context, wait time.Duration, contact func()) error {
 	queueLife, err := f.Queue.Life(ctx)
 	if err != nil {
 		return err
@@ -91,6 +91,7 @@ func (f *Feed) step(ctx context.Context, wait time.Duration) error {
 	if err != nil {
 		return err
 	}
+	contact()
 
 	refs := make([]queue.Ref, len(page.Changes))
 	for i, change := range page.Changes {
