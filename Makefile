@@ -29,7 +29,7 @@ demo: build ## Run a command and send an email on a throwaway stack
 	@exec build/couchbell demo
 
 test: build ## Run every test, against real CouchDB and the real programs
-	go test -count=1 ./...
+	go test -count=1 -parallel 4 ./...
 
 bench: build ## Measure speed; docs/performance.md has the figures
 	go test -p 1 -run '^$$' -bench . -timeout 30m ./shared/couch ./shared/registry ./localstack/e2e

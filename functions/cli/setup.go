@@ -45,7 +45,7 @@ type token struct {
 
 func (t token) Run() error {
 	secret := "cb_" + rand.Text()
-	fmt.Printf("The token, which is not stored anywhere:\n\n  %s\n\nAdd this to couchbell.yaml:\n\ntokens:\n  %q: {sha256: %q, scopes: [%s]}\n",
+	_, err := fmt.Printf("The token, which is not stored anywhere:\n\n  %s\n\nAdd this to couchbell.yaml:\n\ntokens:\n  %q: {sha256: %q, scopes: [%s]}\n",
 		secret, t.Name, httpapi.HashToken(secret), strings.Join(t.Scopes, ", "))
-	return nil
+	return err
 }

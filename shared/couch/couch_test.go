@@ -51,6 +51,7 @@ func TestOddNamesAndIDs(t *testing.T) {
 
 func TestObjectKeepsOrderAndExactNumbers(t *testing.T) {
 	doc := couchtest.Object(t, `{"z":9007199254740993,"m":1,"a":{"y":1,"b":2}}`)
+	//nolint:testifylint // JSONEq would overlook the order and round the number
 	require.Equal(t, `{"z":9007199254740993,"m":2,"a":{"y":1,"b":2},"n":3}`, string(doc.With("m", 2).With("n", 3).JSON()))
 	require.Equal(t, 1, couch.Field[int](doc, "m"), "the original is unchanged")
 }

@@ -53,7 +53,7 @@ func (p *Poller) followOnly(ctx context.Context, following map[string]context.Ca
 	for _, name := range names {
 		if listed[name] = true; following[name] == nil {
 			var feedCtx context.Context
-			feedCtx, following[name] = context.WithCancel(ctx) //nolint:fatcontext // each derives from ctx, not from the last
+			feedCtx, following[name] = context.WithCancel(ctx)
 			feed.DB = p.CouchDB.DB(name)
 			p.follow(feedCtx, feed)
 		}

@@ -76,7 +76,7 @@ func unpack(ctx context.Context, parking *couch.DB, record events.SQSMessage) ([
 		return nil, fmt.Errorf("the message has format %d, from a newer Couchbell", body.Format)
 	case err != nil || body.Format != messageFormat:
 		slog.Warn("dropped a message that is not Couchbell's", "message", record.MessageId)
-		return nil, nil
+		return nil, nil //nolint:nilerr // no redelivery could make it readable
 	case body.Parked != "":
 		var parked parkedRef
 		if err := parking.Get(ctx, body.Parked, &parked); err != nil {

@@ -88,8 +88,7 @@ func TestConcurrentPublishersGetConsecutiveNumbers(t *testing.T) {
 	for i := range numbers {
 		publishers.Go(func() {
 			version, created, err := s.Publish(t.Context(), "race", body(fmt.Sprint("from ", i)), registry.Change{})
-			assert.NoError(t, err)
-			assert.True(t, created)
+			assert.True(t, created, err)
 			numbers[i] = version.Number
 		})
 	}

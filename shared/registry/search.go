@@ -62,13 +62,13 @@ func (r *Registry) rank(ctx context.Context, filter Filter) ([]candidate, error)
 	}
 
 	var total scores
-	var wholeQuery string
+	var wholeQuery strings.Builder
 	for _, w := range query {
 		matches, err := r.matchWord(ctx, w)
 		if total = total.both(matches); err != nil || len(total) == 0 {
 			return nil, err
 		}
-		wholeQuery += w.whole
+		wholeQuery.WriteString(w.whole)
 	}
 	for view, group := range map[string]string{byTagView: filter.Tag, byLanguageView: filter.Language} {
 		if group == "" {
@@ -87,7 +87,7 @@ func (r *Registry) rank(ctx context.Context, filter Filter) ([]candidate, error)
 
 	letters := strings.NewReplacer("_", "", "-", "", ".", "")
 	for c := range total {
-		if letters.Replace(c.Name) == wholeQuery {
+		if letters.Replace(c.Name) == wholeQuery.String() {
 			total[c] *= 2
 		}
 	}

@@ -29,7 +29,8 @@ type Due struct {
 // Run looks at the ledger until ctx ends.
 func (d *Due) Run(ctx context.Context) {
 	log := slog.With("job", "due runs")
-	for Persist(ctx, log, func() error { return d.step(ctx, time.Now()) }) && backoff.Sleep(ctx, dueEvery) {
+	for Persist(ctx, log, func() error { return d.step(ctx, time.Now()) }) {
+		backoff.Sleep(ctx, dueEvery)
 	}
 }
 

@@ -45,7 +45,7 @@ func (f *Feed) Run(ctx context.Context, contact func()) {
 	}
 	// After a start or a fault, the first request does not wait, so that good news comes at once.
 	var wait time.Duration
-	for Persist(ctx, f.log, func() error {
+	relayPage := func() error {
 		err := f.step(ctx, wait, contact)
 		if couch.Status(err) != 0 {
 			contact()
@@ -59,7 +59,9 @@ func (f *Feed) Run(ctx context.Context, contact func()) {
 			wait = idleWait
 		}
 		return err
-	}) {
+	}
+	for ctx.Err() == nil {
+		Persist(ctx, f.log, relayPage)
 	}
 
 	lastChance, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)

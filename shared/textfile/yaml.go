@@ -25,12 +25,12 @@ var rewordings = []struct {
 	plain   string
 }{
 	{regexp.MustCompile(`field (.*) not found in type .*`), `unknown key "$1"; check its spelling, case and indentation`},
-	{regexp.MustCompile("cannot unmarshal !!\\w+ ?(.*) into time.Duration"), `$1 must be a duration with its unit, such as 30s, 15m or 720h`},
-	{regexp.MustCompile("cannot unmarshal !!\\w+ ?(.*) into \\[\\].*"), `$1 must be a list, such as [a, b]`},
-	{regexp.MustCompile("cannot unmarshal !!\\w+ ?(.*) into string"), `$1 must be text; put it in quotes`},
-	{regexp.MustCompile("cannot unmarshal !!\\w+ ?(.*) into int"), `$1 must be a whole number`},
-	{regexp.MustCompile("cannot unmarshal !!\\w+ ?(.*) into bool"), `$1 must be true or false`},
-	{regexp.MustCompile("cannot unmarshal !!\\w+ ?(.*) into .*"), `$1 must be keys and values, such as {key: value}`},
+	{regexp.MustCompile(`cannot unmarshal !!\w+ ?(.*) into time.Duration`), `$1 must be a duration with its unit, such as 30s, 15m or 720h`},
+	{regexp.MustCompile(`cannot unmarshal !!\w+ ?(.*) into \[\].*`), `$1 must be a list, such as [a, b]`},
+	{regexp.MustCompile(`cannot unmarshal !!\w+ ?(.*) into string`), `$1 must be text; put it in quotes`},
+	{regexp.MustCompile(`cannot unmarshal !!\w+ ?(.*) into int`), `$1 must be a whole number`},
+	{regexp.MustCompile(`cannot unmarshal !!\w+ ?(.*) into bool`), `$1 must be true or false`},
+	{regexp.MustCompile(`cannot unmarshal !!\w+ ?(.*) into .*`), `$1 must be keys and values, such as {key: value}`},
 	{regexp.MustCompile(`:  must`), `: this must`},
 	{regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?`), `$1: `},
 	{regexp.MustCompile(`^: `), ` `},
