@@ -108,3 +108,8 @@ func (d *dev) awaitRun(run string, state trigger.State) {
 	d.t.Helper()
 	eventually(d.t, "the run is "+string(state), func() bool { return couch.Field[trigger.State](d.ledgerEntry(run), "state") == state })
 }
+
+func (d *dev) replicate(from, to *couch.DB) {
+	request := map[string]any{"source": d.CouchDBURL + "/" + from.Name, "target": d.CouchDBURL + "/" + to.Name, "create_target": true}
+	require.NoError(d.t, d.admin.Do(d.t.Context(), http.MethodPost, "/_replicate", request, nil))
+}

@@ -217,6 +217,39 @@ func TestEmailDelivery(t *testing.T) {
 		require.Len(t, box.received(t), 1)
 	})
 
+	t.Run("F10 an edit made offline is never hidden by a result", func(t *testing.T) {
+		box, phone := newInbox(), d.createDB("phone")
+		request := `"trigger":` + emailTo("hello", box.at("a"), "")
+		// With one edit the branches tie, and which of them CouchDB prefers is a toss-up, so there are several.
+		edits := []int{1, 1, 1, 1, 1, 1, 5}
+		couchtest.Fill(t, phone, "f10", len(edits)+1, couchtest.Same(`{"qty":0,`+request+`}`))
+		d.replicate(phone, db)
+		for i, times := range append(edits, 1) {
+			id := fmt.Sprint("f10-", i)
+			done[sent](t, awaitEnd(t, db, id))
+			for qty := 1; qty <= times; qty++ {
+				couchtest.Put(t, phone, id, fmt.Sprintf(`{"qty":%d,%s}`, qty, request))
+			}
+		}
+		const editedOnBoth = "f10-7"
+		couchtest.Put(t, db, editedOnBoth, string(couchtest.Get(t, db, editedOnBoth).With("qty", 99).JSON()))
+		d.replicate(phone, db)
+		d.awaitQuiet(db)
+		d.replicate(db, phone)
+
+		for i, times := range edits {
+			found, err := phone.Read(t.Context(), couch.Key{ID: fmt.Sprint("f10-", i)})
+			require.NoError(t, err)
+			require.Len(t, found.Leaves, 1)
+			require.Equal(t, times, couch.Field[int](found.Winner(), "qty"))
+			done[sent](t, resultOf(t, phone, found.Key.ID))
+		}
+		found, err := phone.Read(t.Context(), couch.Key{ID: editedOnBoth})
+		require.NoError(t, err)
+		require.Len(t, found.Leaves, 2, "a conflict between two people's edits is theirs to resolve")
+		require.Len(t, box.received(t), len(edits)+1)
+	})
+
 	t.Run("a worker that dies in a send leaves doubt, not a second email", func(t *testing.T) {
 		box := newInbox()
 		arrived, _ := hold(t)

@@ -140,13 +140,9 @@ func TestF5ARewindRepeatsNothing(t *testing.T) {
 
 	t.Run("nor does a restore from a copy", func(t *testing.T) {
 		backup := d.admin.DB("backup")
-		replicate := func(from, to *couch.DB) {
-			request := map[string]any{"source": d.CouchDBURL + "/" + from.Name, "target": d.CouchDBURL + "/" + to.Name, "create_target": true}
-			require.NoError(t, d.admin.Do(t.Context(), http.MethodPost, "/_replicate", request, nil))
-		}
-		replicate(orders, backup)
+		d.replicate(orders, backup)
 		require.NoError(t, orders.Do(t.Context(), http.MethodDelete, "", nil, nil))
-		replicate(backup, orders)
+		d.replicate(backup, orders)
 		couchtest.Put(t, orders, "after", order(box, "after", ""))
 		eventually(t, "the new order is confirmed", func() bool { return len(box.received(t)) > 1000 })
 		d.awaitQuiet(orders)

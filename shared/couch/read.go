@@ -79,6 +79,21 @@ func (db *DB) ReadWithAttachments(ctx context.Context, key Key) (Found, error) {
 	return db.readOne(ctx, key, "?attachments=true")
 }
 
+// ReadWithHistory is Read for leaves that History can be asked about.
+func (db *DB) ReadWithHistory(ctx context.Context, key Key) (Found, error) {
+	return db.readOne(ctx, key, "?revs=true")
+}
+
+// History lists a leaf's revision and then its ancestors, as far back as the database remembers.
+func History(leaf Object) []string {
+	revisions := Field[Object](leaf, "_revisions")
+	newest, revs := Field[int](revisions, "start"), Field[[]string](revisions, "ids")
+	for i, hash := range revs {
+		revs[i] = fmt.Sprintf("%d-%s", newest-i, hash)
+	}
+	return revs
+}
+
 func (db *DB) readOne(ctx context.Context, key Key, query string) (Found, error) {
 	page, err := db.readPage(ctx, []Key{key}, query)
 	if err != nil {

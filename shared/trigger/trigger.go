@@ -39,7 +39,7 @@ type Result struct {
 	Repeat bool            `json:"repeat,omitempty"`
 }
 
-var resultKeys = []string{"state", "run", "output", "error", "active", "repeat"}
+var resultKeys = []string{"state", "run", "output", "error", "active", "repeat", afterKey}
 
 // Trigger is a document's request.
 type Trigger struct {
@@ -84,7 +84,8 @@ func (t Trigger) Request() (Request, error) { return parseRequest(t.request) }
 
 // Showing returns the document with result in its trigger, and nothing else changed.
 func (t Trigger) Showing(result Result) couch.Object {
-	return t.doc.With("trigger", slices.Concat(t.request, couch.ObjectOf(result)))
+	field := slices.Concat(t.request, couch.ObjectOf(result))
+	return t.doc.With("trigger", field.With(afterKey, append(answeredRevs(t.doc), t.doc.Rev())))
 }
 
 // RuleRun is the id of a rule's run for a document. Rev is empty unless the rule fires for every change.

@@ -1,10 +1,14 @@
 package trigger_test
 
 import (
+	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"couchbell/shared/couch"
 	"couchbell/shared/couchtest"
 	"couchbell/shared/trigger"
 )
@@ -65,5 +69,38 @@ func TestRefusalsSayWhatToChange(t *testing.T) {
 		var refusal *trigger.Refusal
 		require.ErrorAs(t, err, &refusal, field)
 		require.ErrorContains(t, err, want)
+	}
+}
+
+// leaf makes a revision from its history, oldest first, with one letter for each hash.
+func leaf(t *testing.T, history string, after ...string) couch.Object {
+	t.Helper()
+	ids := strings.Split(history, "")
+	slices.Reverse(ids)
+	return couch.ObjectOf(map[string]any{
+		"_rev":       fmt.Sprint(len(ids), "-", ids[0]),
+		"_revisions": map[string]any{"start": len(ids), "ids": ids},
+		"trigger":    map[string]any{"after": after},
+	})
+}
+
+func TestOnlyABranchOfResultsIsEverOutdated(t *testing.T) {
+	for name, c := range map[string]struct {
+		mine, other couch.Object
+		outdated    bool
+	}{
+		"a result against an edit":         {leaf(t, "aR", "1-a"), leaf(t, "ab"), true},
+		"two results against an edit":      {leaf(t, "aQR", "1-a", "2-Q"), leaf(t, "ab"), true},
+		"an edit of the first result":      {leaf(t, "aQR", "1-a", "2-Q"), leaf(t, "aQb", "1-a"), true},
+		"an edit that has its own result":  {leaf(t, "aR", "1-a"), leaf(t, "abS", "2-b"), true},
+		"two results of one edit":          {leaf(t, "aR", "1-a"), leaf(t, "aS", "1-a"), false},
+		"an edit on top of a result":       {leaf(t, "aRc", "1-a"), leaf(t, "ab"), false},
+		"a result on top of a rival edit":  {leaf(t, "acR", "2-c"), leaf(t, "ab"), false},
+		"a list copied from somewhere":     {leaf(t, "acd", "1-a", "2-x"), leaf(t, "ab"), false},
+		"documents that share no ancestor": {leaf(t, "aR", "1-a"), leaf(t, "b"), false},
+	} {
+		leaves := []couch.Object{c.mine, c.other}
+		require.Equal(t, c.outdated, trigger.IsOutdated(c.mine, leaves), name)
+		require.False(t, trigger.IsOutdated(c.other, leaves), name)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 
 	"couchbell/shared/baseline"
 	"couchbell/shared/couch"
@@ -32,15 +31,12 @@ type task struct {
 var errWithdrawn = errors.New("the document, its trigger or its rule was changed or removed before this could run")
 
 // plan finds the distinct runs that a page of references stands for, as the ledger has them.
-func (b *batch) plan(ctx context.Context, refs []queue.Ref, docs []couch.Found) ([]*task, error) {
+func (b *batch) plan(ctx context.Context, refs []queue.Ref, docs []document) ([]*task, error) {
 	var tasks []*task
 	var ids []string
 	planned := map[string]bool{}
 	for i, ref := range refs {
-		if docs[i].TooDeep {
-			slog.Error("skipped a document that is nested more than 9,990 levels deep", "db", ref.DB, "id", ref.ID)
-		}
-		t, err := b.identify(ref, docs[i].Winner())
+		t, err := b.identify(ref, docs[i].current)
 		b.leave(ref, err)
 		if t != nil && !planned[t.run.ID] {
 			planned[t.run.ID], tasks, ids = true, append(tasks, t), append(ids, t.run.ID)

@@ -35,11 +35,9 @@ func (t *task) report(ctx context.Context, firsthand bool) error {
 			t.doc = answered.With("_rev", rev)
 			return nil
 		case status == http.StatusConflict || status == http.StatusPreconditionFailed:
-			found, err := t.db.Read(ctx, couch.Key{ID: t.run.Doc})
-			if err != nil && !couch.IsNotFound(err) {
+			if t.doc, err = reread(ctx, t.db, t.run.Doc); err != nil {
 				return err
 			}
-			t.doc = found.Winner()
 		case status == http.StatusRequestEntityTooLarge && result.Output != nil:
 			result.Output = nil
 		case couch.IsDenied(err) || couch.IsNotFound(err) || status == http.StatusRequestEntityTooLarge || status == http.StatusBadRequest:

@@ -6,6 +6,7 @@ package worker
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -86,21 +87,12 @@ func (b *batch) workDatabase(ctx context.Context, db *couch.DB, refs []queue.Ref
 	for i, ref := range refs {
 		keys[i].ID = ref.ID
 	}
-	writer := couch.NewWriter(db)
 	var pageErr error
 	workPage := func(docs []couch.Found) error {
-		var tasks []*task
-		if tasks, pageErr = b.plan(ctx, refs[:len(docs)], docs); pageErr != nil {
-			return pageErr
+		if pageErr = b.workPage(ctx, db, refs[:len(docs)], docs); pageErr == nil {
+			refs = refs[len(docs):]
 		}
-		refs = refs[len(docs):]
-		var running sync.WaitGroup
-		for _, t := range tasks {
-			t.db, t.writer = db, writer
-			running.Go(func() { b.leave(t.ref, b.advance(ctx, t)) })
-		}
-		running.Wait()
-		return nil
+		return pageErr
 	}
 
 	err := db.ReadPages(ctx, keys, workPage)
@@ -111,6 +103,38 @@ func (b *batch) workDatabase(ctx context.Context, db *couch.DB, refs []queue.Ref
 	for _, ref := range refs {
 		b.leave(ref, err)
 	}
+}
+
+func (b *batch) workPage(ctx context.Context, db *couch.DB, refs []queue.Ref, found []couch.Found) error {
+	docs := make([]document, len(found))
+	for i, ref := range refs {
+		if found[i].TooDeep {
+			slog.Error("skipped a document that is nested more than 9,990 levels deep", "db", ref.DB, "id", ref.ID)
+		}
+		var err error
+		if docs[i], err = untangle(ctx, db, found[i]); err != nil {
+			return err
+		}
+	}
+	tasks, err := b.plan(ctx, refs, docs)
+	if err != nil {
+		return err
+	}
+
+	writer := couch.NewWriter(db)
+	var running sync.WaitGroup
+	for _, t := range tasks {
+		t.db, t.writer = db, writer
+		running.Go(func() { b.leave(t.ref, b.advance(ctx, t)) })
+	}
+	running.Wait()
+
+	for i, ref := range refs {
+		if ref.Rule == "" {
+			b.leave(ref, docs[i].prune(ctx, db))
+		}
+	}
+	return nil
 }
 
 // leave hands a reference back to SQS if err is not nil.
