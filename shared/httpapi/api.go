@@ -65,7 +65,7 @@ func New(settings *config.Config, rootToken string, templates *registry.Registry
 
 // route adds an operation. Every one states its access, and has its errors turned into problems.
 func route[In, Out any](s *server, operation huma.Operation, needs access, handle func(context.Context, *In) (*Out, error)) {
-	operation.OperationID = huma.GenerateOperationID(operation.Method, operation.Path, new(Out))
+	operation.OperationID = huma.GenerateOperationID(operation.Method, operation.Path, struct{}{})
 	operation.MaxBodyBytes = maxRequestBytes
 	needs.describe(&operation)
 	huma.Register(s.api, operation, func(ctx context.Context, in *In) (*Out, error) {

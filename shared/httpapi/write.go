@@ -67,11 +67,15 @@ func replyPublished(version registry.Version, created bool, err error) (*version
 	return published, err
 }
 
+func (s *server) content(mediaType string, example any) map[string]*huma.MediaType {
+	return map[string]*huma.MediaType{mediaType: {Schema: s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeOf(example), true, "")}}
+}
+
 func (s *server) addWriteRoutes() {
 	creating := func(method, path, summary string) huma.Operation {
-		version := s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[registry.Version](), true, "")
 		return huma.Operation{Method: method, Path: path, Summary: summary, DefaultStatus: http.StatusCreated, Responses: map[string]*huma.Response{
-			"200": {Description: "The latest version has this content already", Content: map[string]*huma.MediaType{"application/json": {Schema: version}}},
+			"200":     {Description: "The latest version has this content already", Content: s.content("application/json", registry.Version{})},
+			"default": {Description: "Error", Content: s.content("application/problem+json", huma.ErrorModel{})},
 		}}
 	}
 	route(s, creating(http.MethodPut, "/templates/{name}", "Publish the next version"), publishing,

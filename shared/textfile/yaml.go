@@ -16,6 +16,7 @@ const maxYAMLBytes = 1 << 20
 // YAML is a parsed file that can tell where its values stand.
 type YAML struct {
 	name string
+	text string
 	root yaml.Node
 }
 
@@ -31,6 +32,7 @@ var rewordings = []struct {
 	{regexp.MustCompile(`cannot unmarshal !!\w+ ?(.*) into int`), `$1 must be a whole number`},
 	{regexp.MustCompile(`cannot unmarshal !!\w+ ?(.*) into bool`), `$1 must be true or false`},
 	{regexp.MustCompile(`cannot unmarshal !!\w+ ?(.*) into .*`), `$1 must be keys and values, such as {key: value}`},
+	{regexp.MustCompile(`found character that cannot start any token`), "a tab, ` or @ cannot stand here; indent with spaces, and put such text in quotes"},
 	{regexp.MustCompile(`:  must`), `: this must`},
 	{regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?`), `$1: `},
 	{regexp.MustCompile(`^: `), ` `},
@@ -45,7 +47,7 @@ func ParseYAML(name string, content []byte, into any) (*YAML, error) {
 	if err != nil {
 		return nil, err
 	}
-	file := &YAML{name: name}
+	file := &YAML{name: name, text: text}
 	if err := yaml.Unmarshal([]byte(text), &file.root); err != nil {
 		return nil, file.explain(err)
 	}
@@ -92,6 +94,10 @@ func (f *YAML) explain(err error) error {
 			faults[i] = rewording.library.ReplaceAllString(faults[i], rewording.plain)
 		}
 		faults[i] = f.name + ":" + faults[i]
+	}
+	// Text copied from a web page has these, and they cannot be seen.
+	if before, _, found := strings.Cut(f.text, "\u00a0"); found {
+		faults = append(faults, fmt.Sprintf("%s:%d: a no-break space here may be the cause; retype it", f.name, strings.Count(before, "\n")+1))
 	}
 	return errors.New(strings.Join(faults, "\n"))
 }
