@@ -119,6 +119,9 @@ type chooser struct {
 
 func (c *chooser) partial(ctx context.Context, name string, mode render.Mode) (render.Source, error) {
 	version, _, err := c.choose(ctx, name, 0)
+	if registry.Is(err, registry.Missing) {
+		return render.Source{}, &render.Error{Problem: err.Error()}
+	}
 	text := version.Body
 	if mode == render.HTML {
 		text = cmp.Or(version.HTML, version.Body)

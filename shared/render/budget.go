@@ -10,16 +10,17 @@ import (
 )
 
 const (
-	maxSteps    = 200_000
-	maxBytes    = 64 << 20
-	maxOutput   = 5 << 20
-	maxDuration = 5 * time.Second
-	maxTag      = 8 << 10
-	maxNesting  = 50
-	maxPartials = 100
+	maxSteps       = 200_000
+	maxBytes       = 64 << 20
+	maxOutput      = 5 << 20
+	maxDuration    = 5 * time.Second
+	maxTag         = 8 << 10
+	maxNesting     = 50
+	maxComparisons = 100
+	maxPartials    = 100
 
 	// itemBytes is what one item of a list or object costs on top of its content.
-	itemBytes = 16
+	itemBytes = 64
 )
 
 var (

@@ -22,7 +22,15 @@ func asMarkup(value any) markup {
 	return markup(html.EscapeString(asText(value)))
 }
 
-func (m markup) text() values.Value { return values.ValueOf(html.UnescapeString(string(m))) }
+// plain turns markup back into text, and leaves any other value as it is.
+func plain(value any) any {
+	if text, ok := value.(markup); ok {
+		return html.UnescapeString(string(text))
+	}
+	return value
+}
+
+func (m markup) text() values.Value { return values.ValueOf(plain(m)) }
 
 func (m markup) Interface() any { return m }
 func (m markup) Int() int       { return m.text().Int() }

@@ -32,7 +32,7 @@ type Source struct {
 	Text  string
 }
 
-// Partials finds what `include` and `render` name.
+// Partials finds what `include` and `render` name. An *Error without a label is placed at the tag that asked.
 type Partials func(name string) (Source, error)
 
 // Error is a fault of a template or of the values that it was given. Trying again will not help.
@@ -104,6 +104,9 @@ func (s *session) survivePanic(label string, err *error) {
 var libraryPrefix = regexp.MustCompile(`^Liquid error( \(line \d+\))?: `)
 
 func (s *session) explain(failure parser.Error) error {
+	if fault, ok := errors.AsType[*Error](s.partialErr); ok && fault.Label == "" {
+		return &Error{Label: s.labels[failure.Path()], Line: failure.LineNumber(), Problem: fault.Problem}
+	}
 	if s.partialErr != nil {
 		return s.partialErr
 	}

@@ -13,9 +13,6 @@ import (
 var (
 	opener      = regexp.MustCompile(`\{[{%]`)
 	tagParts    = regexp.MustCompile(`(?s)^(\w*)\s*(.*)$`)
-	quoted      = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'[^']*'`)
-	filterName  = regexp.MustCompile(`\|\s*(\w+)`)
-	partialName = regexp.MustCompile(`^(?:"[a-z0-9_.-]+"|'[a-z0-9_.-]+')\s*(?:$|,|with\s|for\s)`)
 	verbatimEnd = map[string]*regexp.Regexp{
 		"raw":     regexp.MustCompile(`\{%-?\s*endraw\s*-?%\}`),
 		"comment": regexp.MustCompile(`\{%-?\s*endcomment\s*-?%\}`),
@@ -62,11 +59,13 @@ func (s *scanner) take(length int) string {
 }
 
 func (s *scanner) text(text string) {
-	fmt.Fprintf(&s.out, "{%% text %d %s%%}", len(s.session.texts), newlines(text))
-	s.session.texts = append(s.session.texts, text)
+	s.out.WriteString("{% " + s.literal(text) + strings.Repeat("\n", strings.Count(text, "\n")) + " %}")
 }
 
-func newlines(text string) string { return strings.Repeat("\n", strings.Count(text, "\n")) }
+func (s *scanner) literal(text string) (tag string) {
+	s.session.texts = append(s.session.texts, text)
+	return fmt.Sprint("text ", len(s.session.texts)-1)
+}
 
 // delimited rewrites the {{ … }} or {% … %} at the start of the rest.
 func (s *scanner) delimited() error {
@@ -102,10 +101,13 @@ func (s *scanner) delimited() error {
 	}
 	padding := strings.Repeat("\n", s.line-line-strings.Count(tag, "\n"))
 	s.out.WriteString(left + tag + padding + right)
-	return s.checkFilters(inner)
+	return nil
 }
 
 func (s *scanner) output(source string) (string, error) {
+	if err := checkExpression(source); err != nil {
+		return "", err
+	}
 	expression, err := expressions.Parse(source)
 	if err != nil {
 		return "", err
@@ -120,9 +122,8 @@ func (s *scanner) tag(source string) (string, error) {
 	switch ended, ends := strings.CutPrefix(name, "end"); {
 	case verbatimEnd[name] != nil:
 		return s.verbatim(name)
-	case (name == "include" || name == "render") && !partialName.MatchString(args):
-		// A name from a variable would let a document choose any template in the registry.
-		return "", fmt.Errorf(`%s needs a template's name in quotes, such as {%% %s "footer" %%}`, name, name)
+	case strings.HasPrefix(source, "#"):
+		return s.literal(""), nil
 	case slices.Contains(blockTags, name):
 		if s.open = append(s.open, block{name, args}); len(s.open) > maxNesting {
 			return "", fmt.Errorf("blocks are nested more than %d deep", maxNesting)
@@ -132,11 +133,12 @@ func (s *scanner) tag(source string) (string, error) {
 	case !slices.Contains(otherTags, name):
 		return "", fmt.Errorf("there is no tag %.40q", source)
 	}
-	// The library's scanner would not see where this tag ends.
-	if strings.HasSuffix(args, "%") {
-		return "", fmt.Errorf("syntax error in %q", source)
+	if name == "cycle" {
+		// It writes without passing through this package, so it pays beforehand.
+		return fmt.Sprintf("spend %d %%}{%% %s", len(args), source), nil
 	}
-	return name + " " + args, nil
+	args, err := rewriteArgs(name, args)
+	return name + " " + args, err
 }
 
 func (s *scanner) endBlock(name string) (string, error) {
@@ -167,16 +169,5 @@ func (s *scanner) verbatim(name string) (string, error) {
 	if name == "comment" {
 		content = ""
 	}
-	s.session.texts = append(s.session.texts, content)
-	return fmt.Sprint("text ", len(s.session.texts)-1), nil
-}
-
-// The library finds an unknown filter only when it gets there, which may be in a rare branch.
-func (s *scanner) checkFilters(source string) error {
-	for _, match := range filterName.FindAllStringSubmatch(quoted.ReplaceAllString(source, `""`), -1) {
-		if _, known := standardFilters[match[1]]; !known {
-			return fmt.Errorf("there is no filter %q", match[1])
-		}
-	}
-	return nil
+	return s.literal(content), nil
 }

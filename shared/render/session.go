@@ -50,17 +50,24 @@ func newSession(mode Mode, partials Partials) *session {
 	tags.AddStandardTags(&s.config)
 	s.config.AddTag("text", s.textTag)
 	s.config.AddTag("print", s.printTag)
+	s.config.AddTag("spend", s.spendTag)
 	s.config.AddTag("captured", s.capturedTag)
 	s.config.AddBlock("partial").Renderer(s.partialBlock)
 	for name := range standardFilters {
 		s.config.AddFilter(name, func(input any, args ...any) (any, error) { return s.applyFilter(name, input, args) })
 	}
+	s.addRewriteFilters()
 	return s
 }
 
 func (s *session) textTag(index string) (tagFunc, error) {
 	i, err := strconv.Atoi(index)
 	return func(w io.Writer, _ liquid.Context) error { return s.write(w, s.texts[i]) }, err
+}
+
+func (s *session) spendTag(bytes string) (tagFunc, error) {
+	cost, err := strconv.Atoi(bytes)
+	return func(io.Writer, liquid.Context) error { return s.budget.step(cost) }, err
 }
 
 func (s *session) printTag(index string) (tagFunc, error) {
