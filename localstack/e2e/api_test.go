@@ -138,6 +138,8 @@ func TestTemplatesAPI(t *testing.T) {
 			{"GET /templates/page.html/versions/x", ``, 422, "path.n"},
 			{"GET /templates?limit=0", ``, 422, "query.limit"},
 			{"GET /templates?cursor=!", ``, 422, "cursor"},
+			{"GET /templates?q=100%", ``, 400, "percent-encoded"},
+			{"PUT /templates/t", withBody(strings.Repeat("\x01", 700_000)), 413, "control characters"},
 			{"GET /nowhere", ``, 404, "no such route"},
 			{"PATCH /templates/t", ``, 405, "no such route"},
 		} {
@@ -202,6 +204,7 @@ func TestTemplatesAPI(t *testing.T) {
 			d.call("POST /templates/mail/render", `{"doc":{"name":"<A>"},"data":{"n":9007199254740993}}`).body)
 		require.JSONEq(t, `{"subject":"","text":"","html":"new<hr>","template":"unsaved","versions":{"_footer":1}}`,
 			d.call("POST /templates/unsaved/render", `{"html":"new{% include '_footer' %}"}`).body)
+		requireProblem(t, d.call("POST /templates/mail/render", withBody("\n{% include 'nope' %}")), 422, `body, line 2: there is no template "nope"`)
 		requireProblem(t, d.call("POST /templates/mail/render", ""), 422, "{{ doc.name }} has no value")
 		requireProblem(t, d.call("POST /templates/mail/render", withBody("{% for i in (1..999999999) %}{% endfor %}")), 422, "steps")
 	})

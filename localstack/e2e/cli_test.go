@@ -63,6 +63,7 @@ func TestTemplatesCLI(t *testing.T) {
 		writeFiles(t, messy, map[string]string{
 			"Mail/Body.TXT": "\ufeffa\r\nb\r\n", "Mail/email.htm": "\xff\xfe<\x00p\x00>\x00\r\x00\n\x00", "Mail/template.yml": "\ufeffsubject: é  \r\ntags: [x]\r\n",
 			".DS_Store": "\x00", "Mail/.DS_Store": "\x00", "Mail/._Body.TXT": "\x00", "Mail/body.txt~": "old", "Mail/body.bak": "old", "Thumbs.db": "\x00", ".git/HEAD": "ref",
+			"mail.bak/body.txt": "old", "mail~/body.txt": "old", ".trash/body.txt": "old",
 		})
 		succeeds(t, "push", clean)
 		require.Equal(t, "Comparing 1 with the registry…\n0 published, 1 unchanged.\n", succeeds(t, "push", messy))
@@ -70,11 +71,13 @@ func TestTemplatesCLI(t *testing.T) {
 
 	t.Run("one bad template publishes none", func(t *testing.T) {
 		for want, files := range map[string]map[string]string{
-			"z: body, line 2":                      {"z/body.txt": "\n{{", "z/template.yaml": "subject: s"},
-			`z/template.yaml:1: unknown key "tag"`: {"z/body.txt": "", "z/template.yaml": "tag: x"},
-			"z/body.txt is not UTF-8":              {"z/body.txt": "caf\xe9"},
-			"both z/body.erl and z/body.txt":       {"z/body.txt": "", "z/body.erl": ""},
-			"rename the folder my mail":            {"my mail/body.txt": ""},
+			"z: body, line 2":                                    {"z/body.txt": "\n{{", "z/template.yaml": "subject: s"},
+			`z/template.yaml:1: unknown key "tag"`:               {"z/body.txt": "", "z/template.yaml": "tag: x"},
+			`YAML takes "#{{ doc.n }}" for a comment`:            {"z/body.d.ts": "", "z/template.yaml": "subject: Order #{{ doc.n }}"},
+			"z/template.yaml:1: a value that starts with Liquid": {"z/body.txt": "", "z/template.yaml": "subject: {{ doc.n }} shipped"},
+			"z/body.txt is not UTF-8":                            {"z/body.txt": "caf\xe9"},
+			"both z/body.erl and z/body.txt":                     {"z/body.txt": "", "z/body.erl": ""},
+			"rename the folder my mail":                          {"my mail/body.txt": ""},
 		} {
 			bad := t.TempDir()
 			files["good/body.txt"] = "fine"

@@ -26,7 +26,7 @@ const (
 
 var (
 	roles = map[string]*regexp.Regexp{
-		bodyFile:    regexp.MustCompile(`(?i)^body(\.\w+)?$`),
+		bodyFile:    regexp.MustCompile(`(?i)^body(\..+)?$`),
 		htmlFile:    regexp.MustCompile(`(?i)^email\.html?$`),
 		detailsFile: regexp.MustCompile(`(?i)^template\.ya?ml$`),
 	}
@@ -47,8 +47,10 @@ type Template struct {
 // details is template.yaml.
 type details struct {
 	registry.Details `yaml:",inline"`
+	// Name is needed only in a folder whose name looks like litter, to say that it is meant.
+	Name string `yaml:"name"`
 	// Verbatim keeps a byte order mark and carriage returns, which are otherwise taken for an editor's doing.
-	Verbatim bool `yaml:"verbatim,omitempty"`
+	Verbatim bool `yaml:"verbatim"`
 }
 
 // Contents is a folder of templates.
@@ -65,10 +67,11 @@ func Read(root fs.FS) (Contents, error) {
 	errs := []error{err}
 	dirs := map[string]string{}
 	for _, entry := range entries {
-		template, strays, err := readTemplate(root, entry.Name())
-		if !litter.MatchString(entry.Name()) {
-			contents.Skipped = append(contents.Skipped, strays...)
+		if litter.MatchString(entry.Name()) && !namesItself(root, entry.Name()) {
+			continue
 		}
+		template, strays, err := readTemplate(root, entry.Name())
+		contents.Skipped = append(contents.Skipped, strays...)
 		switch {
 		case err != nil:
 			errs = append(errs, err)
@@ -80,6 +83,12 @@ func Read(root fs.FS) (Contents, error) {
 		}
 	}
 	return contents, errors.Join(errs...)
+}
+
+// namesItself tells the template .gitignore from a .trash, and from a welcome.bak that is a copy of welcome.
+func namesItself(root fs.FS, dir string) bool {
+	d, err := readDetails(root, path.Join(dir, detailsFile))
+	return err == nil && d.Name == dir
 }
 
 // readTemplate returns a template without files if dir is not a template's folder.
@@ -113,7 +122,7 @@ func readTemplate(root fs.FS, dir string) (_ Template, strays []string, _ error)
 	if t.files[bodyFile] == "" && t.files[htmlFile] == "" {
 		return t, nil, fmt.Errorf("%s has no body; add %s, with any extension, or %s", dir, bodyFile, htmlFile)
 	}
-	t.Content, err = readContent(root, t.files)
+	t.Content, err = readContent(root, t.Name, t.files)
 	return t, strays, err
 }
 
@@ -126,14 +135,31 @@ func roleOf(entry fs.DirEntry) string {
 	return ""
 }
 
-func readContent(root fs.FS, files map[string]string) (registry.Content, error) {
+func readDetails(root fs.FS, name string) (details, error) {
 	var d details
-	content, err := readFile(root, files[detailsFile])
-	if err == nil {
-		_, err = textfile.ParseYAML(files[detailsFile], content, &d)
+	content, err := readFile(root, name)
+	if err != nil {
+		return d, err
 	}
+	file, err := textfile.ParseYAML(name, content, &d)
+	if err != nil {
+		return d, err
+	}
+	for _, key := range []string{"subject", "description"} {
+		if lost := file.CutShort(key); lost != "" {
+			return d, fmt.Errorf("%s: YAML takes %q for a comment; put the value in quotes", file.Place(key), lost)
+		}
+	}
+	return d, nil
+}
+
+func readContent(root fs.FS, name string, files map[string]string) (registry.Content, error) {
+	d, err := readDetails(root, files[detailsFile])
 	if err != nil {
 		return registry.Content{}, err
+	}
+	if d.Name != "" && d.Name != name {
+		return registry.Content{}, fmt.Errorf("%s has the name %q, but a template is named by its folder; remove the key", files[detailsFile], d.Name)
 	}
 	body, bodyErr := readText(root, files[bodyFile], d.Verbatim)
 	html, htmlErr := readText(root, files[htmlFile], d.Verbatim)

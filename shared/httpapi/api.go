@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -52,6 +53,11 @@ func New(settings *config.Config, rootToken string, templates *registry.Registry
 		// Templates hold markup and scripts, which a browser must never take for this site's own.
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Content-Security-Policy", "default-src 'none'; sandbox")
+		// Go would drop the parameter, and a search would then list everything.
+		if _, err := url.ParseQuery(r.URL.RawQuery); err != nil {
+			writeProblem(w, http.StatusBadRequest, "the query string must be percent-encoded: "+err.Error())
+			return
+		}
 		if _, pattern := mux.Handler(r); pattern == "" {
 			w = &unroutedWriter{ResponseWriter: w}
 		}

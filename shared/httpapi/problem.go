@@ -51,15 +51,19 @@ func nameTheCause(_ huma.Context, _ string, body any) (any, error) {
 	return model, nil
 }
 
+func writeProblem(w http.ResponseWriter, status int, detail string) {
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(huma.NewError(status, detail))
+}
+
 // unroutedWriter turns the mux's plain 404 and 405 into problems.
 type unroutedWriter struct {
 	http.ResponseWriter
 }
 
 func (w *unroutedWriter) WriteHeader(status int) {
-	w.Header().Set("Content-Type", "application/problem+json")
-	w.ResponseWriter.WriteHeader(status)
-	_ = json.NewEncoder(w.ResponseWriter).Encode(huma.NewError(status, "there is no such route; /openapi.json lists them"))
+	writeProblem(w.ResponseWriter, status, "there is no such route; /openapi.json lists them")
 }
 
 func (w *unroutedWriter) Write(text []byte) (int, error) { return len(text), nil }

@@ -10,14 +10,14 @@ import (
 
 const designFormat = 1
 
-// Search has a design document of its own, so that publishing and sending never wait for bodies to be indexed.
+// CouchDB builds the views of a design document together. Apart, nothing but a search waits for bodies to be indexed.
 const (
 	byNameView     = "couchbell/by_name"
 	latestView     = "couchbell/latest"
 	adoptedView    = "couchbell/adopted"
-	listedView     = "couchbell-search/listed"
-	byTagView      = "couchbell-search/by_tag"
-	byLanguageView = "couchbell-search/by_language"
+	listedView     = "couchbell-lists/listed"
+	byTagView      = "couchbell-lists/by_tag"
+	byLanguageView = "couchbell-lists/by_language"
 	termsView      = "couchbell-search/terms"
 )
 
@@ -37,6 +37,7 @@ func (r *Registry) Install(ctx context.Context) error {
 		}
 		return functions
 	}
+	both := map[string]string{"versions": versionsJS, "search": searchJS}
 	return r.db.Install(ctx,
 		couch.Design{
 			ID: "_design/couchbell", Format: designFormat, Language: "javascript",
@@ -49,13 +50,16 @@ func (r *Registry) Install(ctx context.Context) error {
 			},
 		},
 		couch.Design{
-			ID: "_design/couchbell-search", Format: designFormat, Language: "javascript",
+			ID: "_design/couchbell-lists", Format: designFormat, Language: "javascript",
 			Views: map[string]any{
-				"lib":         map[string]string{"versions": versionsJS, "search": searchJS},
+				"lib":         both,
 				"listed":      view("search", "listed", ""),
 				"by_tag":      view("search", "by_tag", "_count"),
 				"by_language": view("search", "by_language", "_count"),
-				"terms":       view("search", "terms", ""),
 			},
+		},
+		couch.Design{
+			ID: "_design/couchbell-search", Format: designFormat, Language: "javascript",
+			Views: map[string]any{"lib": both, "terms": view("search", "terms", "")},
 		})
 }

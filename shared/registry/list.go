@@ -27,7 +27,7 @@ type candidate struct {
 
 // List returns the latest version of each template that passes the filter: by rank for a query, else by name.
 func (r *Registry) List(ctx context.Context, filter Filter, cursor string, limit int) (Page[Summary], error) {
-	filter = Filter{Query: strings.TrimSpace(filter.Query), Tag: strings.ToLower(filter.Tag), Language: strings.ToLower(filter.Language)}
+	filter = Filter{Query: strings.TrimSpace(filter.Query), Tag: lower(filter.Tag), Language: lower(filter.Language)}
 	if filter.Query != "" {
 		return r.search(ctx, filter, cursor, limit)
 	}
@@ -114,8 +114,8 @@ func (r *Registry) confirm(ctx context.Context, candidates []candidate, filter F
 }
 
 func (f Filter) admits(summary Summary) bool {
-	hasTag := slices.ContainsFunc(summary.Tags, func(tag string) bool { return strings.EqualFold(tag, f.Tag) })
-	return !summary.Archived && (f.Tag == "" || hasTag) && (f.Language == "" || strings.EqualFold(summary.Language, f.Language))
+	hasTag := slices.ContainsFunc(summary.Tags, func(tag string) bool { return lower(tag) == f.Tag })
+	return !summary.Archived && (f.Tag == "" || hasTag) && (f.Language == "" || lower(summary.Language) == f.Language)
 }
 
 // Tags counts the latest versions by tag.

@@ -73,6 +73,9 @@ func (r *Registry) add(ctx context.Context, name string, fields couch.Object, wa
 			return top, false, err
 		}
 		number, _ := numberOf(top)
+		if number == maxNumber {
+			return nil, false, fail(Invalid, "the template %q has reached the highest version number; use another name", name)
+		}
 		doc, err := r.create(ctx, stamped(fields, name, number+1))
 		if err == nil {
 			r.demote(ctx, top)

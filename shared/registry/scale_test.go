@@ -21,7 +21,7 @@ func compare(b *testing.B, small, large site, operation func(site)) {
 	for _, s := range sites {
 		// The first request builds the indexes, which may outlast it.
 		require.Eventually(b, func() bool {
-			_, err := s.List(b.Context(), registry.Filter{}, "", 1)
+			_, err := s.List(b.Context(), registry.Filter{Query: "zeppelin"}, "", 1)
 			return err == nil
 		}, 10*time.Minute, time.Second)
 		operation(s)

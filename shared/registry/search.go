@@ -61,6 +61,10 @@ func (r *Registry) rank(ctx context.Context, filter Filter) ([]candidate, error)
 		return nil, fail(Invalid, "the query has more than %d words", maxQueryTerms)
 	}
 
+	if terms == 0 {
+		return nil, nil
+	}
+
 	var total scores
 	var wholeQuery strings.Builder
 	for _, w := range query {

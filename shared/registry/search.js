@@ -11,13 +11,15 @@ var numberOf = require("views/lib/versions").numberOf;
 // Letters and digits of scripts that use spaces, or one character of those that do not.
 var WORD = /[0-9A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u1fff\uac00-\ud7a3]+|[\u3040-\u9fff]/g;
 var MAX_TERM = 64;
+// Everybody's searches wait while a template is indexed, and CouchDB gives up on one that takes five seconds.
+var MAX_TERMS = 10000;
 
 /**
  * @param {any} value one string or a list of them
  * @returns {string[]}
  */
 function strings(value) {
-  return [].concat(value).filter(function (item) { return typeof item === "string" && item !== ""; });
+  return (Array.isArray(value) ? value : [value]).filter(function (item) { return typeof item === "string" && item !== ""; });
 }
 
 /**
@@ -43,25 +45,34 @@ function grouped(groupsOf) {
 
 exports.listed = grouped(function () { return [""]; });
 exports.by_tag = grouped(function (doc) { return strings(doc.tags); });
-exports.by_language = grouped(function (doc) { return strings(doc.language); });
+exports.by_language = grouped(function (doc) { return strings([doc.language]); });
 
 /** @type {function(Doc, Emit): void} */
 exports.terms = function (doc, emit) {
   if (!isListed(doc)) return;
   /** @type {Object<string, boolean>} */
   var seen = Object.create(null);
+  var terms = 0;
 
   /**
    * @param {any} field
    * @param {number} weight heavier fields must be indexed first
    */
   function index(field, weight) {
-    (strings(field).join(" ").match(WORD) || []).forEach(function (word) {
+    var text = strings(field).join(" ").replace(/[A-Za-z0-9+\/]+/g, function (run) {
+      var isBase64 = run.length > 200 && /[+\/]/.test(run);
+      return isBase64 ? " " : run;
+    });
+    (text.match(WORD) || []).forEach(function (word) {
+      if (terms >= MAX_TERMS || seen[" " + word]) return;
+      seen[" " + word] = true;
       var parts = word.replace(/([a-z0-9])([A-Z])/g, "$1 $2").replace(/([A-Z])([A-Z][a-z])/g, "$1 $2").split(" ");
       parts.concat(word).forEach(function (part) {
         var term = part.slice(0, MAX_TERM).toLowerCase();
-        if (!seen[term]) emit(term, { name: doc.name, version: numberOf(doc), weight: weight });
+        if (seen[term] || terms >= MAX_TERMS) return;
         seen[term] = true;
+        terms++;
+        emit(term, { name: doc.name, version: numberOf(doc), weight: weight });
       });
     });
   }

@@ -2,6 +2,7 @@ package registry_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -57,6 +58,7 @@ func TestSearch(t *testing.T) {
 		{Query: "draft0"}:                     nil,      // T7: only in version 1
 		{Query: "erlang absent"}:              nil,
 		{Query: `"*{}`}:                       nil,
+		{Query: "++", Tag: "otp"}:             nil,
 		{Tag: "otp"}:                          {server, "supervisor@1"},
 		{Tag: "otp", Language: "go"}:          nil,
 		{Language: "go"}:                      {"worker-pool@1"},
@@ -71,4 +73,25 @@ func TestSearch(t *testing.T) {
 	tags, err = s.Tags(t.Context(), tags.Next, 1)
 	require.NoError(t, err)
 	require.Equal(t, registry.Page[registry.Count]{Items: []registry.Count{{Name: "worker", Count: 1}}}, tags)
+}
+
+func TestCaseIsFoldedAlikeInGoAndCouchDB(t *testing.T) {
+	s := newSite(t)
+	s.publish("t", registry.Content{Details: registry.Details{Tags: []string{"İzmir", "ΟΔΟΣ"}}})
+	for _, word := range []string{"İzmir", "ΟΔΟΣ"} {
+		require.Equal(t, []string{"t@1"}, s.list(registry.Filter{Query: word, Tag: word}, 5))
+	}
+}
+
+func TestNoTemplateCanOverwhelmTheIndex(t *testing.T) {
+	s := newSite(t)
+	var words strings.Builder
+	for i := range 130_000 {
+		fmt.Fprintf(&words, "w%06d ", i)
+	}
+	s.publish("words", body(words.String()))
+	s.publish("font", body("url(data:font/woff;base64,"+strings.ReplaceAll(words.String(), " ", "+")+") sans"))
+	require.Equal(t, []string{"words@1"}, s.list(registry.Filter{Query: "w009000"}, 5))
+	require.Empty(t, s.list(registry.Filter{Query: "w011000"}, 5))
+	require.Equal(t, []string{"font@1"}, s.list(registry.Filter{Query: "sans"}, 5))
 }

@@ -65,21 +65,51 @@ func earlierFirst(a, b leaf) int {
 }
 
 func (r *Registry) repair(ctx context.Context, name string, h *history) error {
-	var errs []error
-	for _, number := range slices.Sorted(maps.Keys(h.claims)) {
-		claims := slices.SortedFunc(slices.Values(h.claims[number]), earlierFirst)
-		for _, later := range claims[1:] {
-			if later.content == claims[0].content {
-				errs = append(errs, r.remove(ctx, later, number))
-			} else {
-				errs = append(errs, r.adopt(ctx, later))
-			}
-		}
-	}
+	errs := []error{r.settleClaims(ctx, name, h.claims)}
+	// The feed keeps no order across shards, so a time, if drafts have one, comes first.
+	slices.SortStableFunc(h.drafts, func(a, b leaf) int { return strings.Compare(a.createdAt, b.createdAt) })
 	for _, l := range h.drafts {
 		errs = append(errs, r.adopt(ctx, l))
 	}
 	return errors.Join(append(errs, r.settleLatest(ctx, name))...)
+}
+
+// settleClaims leaves each number to its earliest claim, and gives the others new ones.
+func (r *Registry) settleClaims(ctx context.Context, name string, claims map[int][]leaf) error {
+	var movers []leaf
+	var errs []error
+	for _, number := range slices.Sorted(maps.Keys(claims)) {
+		rivals := slices.SortedFunc(slices.Values(claims[number]), earlierFirst)
+		for _, later := range rivals[1:] {
+			if later.content == rivals[0].content {
+				errs = append(errs, r.remove(ctx, later, number))
+			} else {
+				movers = append(movers, later)
+			}
+		}
+	}
+	if len(movers) == 0 {
+		return errors.Join(errs...)
+	}
+
+	top, err := r.top(ctx, name)
+	if err != nil {
+		return err
+	}
+	for _, mover := range movers {
+		errs = append(errs, r.adopt(ctx, mover))
+	}
+	moved, err := r.top(ctx, name)
+	if err != nil || moved.ID() == top.ID() {
+		return errors.Join(append(errs, err)...)
+	}
+	// Old content that has only been renumbered must not become what is served and sent.
+	last := movers[len(movers)-1]
+	if newest, ok := leafOf(top); ok && newest.number > last.number && newest.createdAt >= last.createdAt {
+		_, err := r.copyToTop(ctx, newest, couch.Digest("after", last.origin()))
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
 }
 
 // settleLatest moves the flag to the highest version. If a publish overtakes it, that write brings it here again.

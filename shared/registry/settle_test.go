@@ -121,13 +121,13 @@ func TestOfTwoSitesWithOneNumberTheLaterMoves(t *testing.T) {
 	for _, name := range names {
 		b.publish(name, body("late"))
 	}
-	b.publish("u", body("later"))
+	couchtest.Put(t, b.db, "template:u:2", `{"name":"u","version":2,"latest":true,"body":"later","created_at":"2999"}`)
 	converge(a, b, func(from, to site) { couchtest.Replicate(t, from.db, to.db) })
 	for _, s := range []site{a, b} {
 		for _, name := range names[:5] {
 			require.Equal(t, []string{"1:early", "2:late*"}, s.history(name))
 		}
-		require.Equal(t, []string{"1:early", "2:later", "3:late*"}, s.history("u"))
+		require.Equal(t, []string{"1:early", "2:later", "3:late", "4:later*"}, s.history("u"), "the newest content stays the latest")
 	}
 }
 
@@ -143,6 +143,9 @@ func TestAPlainDatabaseIsAdoptedWhole(t *testing.T) {
 		"c2":                `{"name":"wrong","version":7,"latest":false,"body":"y"}`,
 		"d1":                `{"name":"twice","version":1,"latest":true,"body":"x","created_at":"2010-01-01"}`,
 		"d2":                `{"name":"twice","version":1,"latest":true,"body":"y","created_at":"2011-01-01"}`,
+		"e1":                `{"name":"low","version":1,"body":"x"}`,
+		"e2":                `{"name":"low","version":1,"body":"y"}`,
+		"e5":                `{"name":"low","version":5,"latest":true,"body":"current"}`,
 		"person":            `{"name":"Not A Template"}`,
 		"odd":               `{"name":"Bad Name","version":1,"body":"x"}`,
 	}
@@ -156,6 +159,7 @@ func TestAPlainDatabaseIsAdoptedWhole(t *testing.T) {
 	require.Equal(t, []string{"1:x", "2:y*"}, s.history("many"))
 	require.Equal(t, []string{"0:x", "7:y*"}, s.history("wrong"))
 	require.Equal(t, []string{"1:x", "2:y*"}, s.history("twice"))
+	require.Regexp(t, `^\[1:[xy] 5:current 6:[xy] 7:current\*\]$`, fmt.Sprint(s.history("low")))
 	require.Equal(t, []string{"none@10"}, s.list(registry.Filter{Tag: "solo"}, 10))
 	for _, id := range []string{"_design/templates", "a1", "person", "odd"} {
 		require.Equal(t, 1, couch.Generation(couchtest.Get(t, db, id).Rev()), id)

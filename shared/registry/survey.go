@@ -23,8 +23,7 @@ const draft = -1
 // history is the part of one template's history that some changes have touched.
 type history struct {
 	changed []string
-	// drafts are in the order of the feed, as they have no other.
-	drafts []leaf
+	drafts  []leaf
 	// claims has every leaf that claims a changed number, in the same document or under another id.
 	claims map[int][]leaf
 	// flagged are the numbers that are marked as the latest.

@@ -15,9 +15,12 @@ const (
 
 	// MaxBytes bounds body, subject and html together.
 	MaxBytes = 1 << 20
-	maxProse = 4096
-	maxLabel = 64
-	maxTags  = 50
+	// maxControls keeps a version within Lambda's reply, where each takes six bytes.
+	maxControls = 250_000
+	maxNumber   = 999_999_999_999_999
+	maxProse    = 4096
+	maxLabel    = 64
+	maxTags     = 50
 )
 
 var (
@@ -27,10 +30,10 @@ var (
 
 // Details is the part of a template's content that lists show.
 type Details struct {
-	Language    string   `json:"language,omitempty" yaml:"language,omitempty"`
-	Tags        []string `json:"tags,omitempty" yaml:"tags,omitempty,flow"`
-	Description string   `json:"description,omitempty" yaml:"description,omitempty"`
-	Subject     string   `json:"subject,omitempty" yaml:"subject,omitempty" doc:"For an email, in Liquid"`
+	Language    string   `json:"language,omitempty" yaml:"language"`
+	Tags        []string `json:"tags,omitempty" yaml:"tags"`
+	Description string   `json:"description,omitempty" yaml:"description"`
+	Subject     string   `json:"subject,omitempty" yaml:"subject" doc:"For an email, in Liquid"`
 }
 
 // Content is what makes one version differ from another.
@@ -82,7 +85,15 @@ func (c Content) Check() error {
 	if size := len(c.Body) + len(c.Subject) + len(c.HTML); size > MaxBytes {
 		return fail(TooLarge, "body, subject and html together are %d bytes, and the limit is 1 MiB (%d)", size, MaxBytes)
 	}
+	controls := 0
+	for _, char := range []byte(c.Body + c.HTML) {
+		if char < ' ' && char != '\t' && char != '\n' && char != '\r' {
+			controls++
+		}
+	}
 	switch {
+	case controls > maxControls:
+		return fail(TooLarge, "there are %d control characters, and the limit is %d; a template is text", controls, maxControls)
 	case len(c.Description) > maxProse || len(c.Subject) > maxProse:
 		return fail(Invalid, "description and subject may each have %d bytes", maxProse)
 	case len(c.Language) > maxLabel:

@@ -53,7 +53,7 @@ exports.latest = function (doc, emit) {
 
 /** @type {function(Doc, Emit): void} */
 exports.adopted = function (doc, emit) {
-  if (numberOf(doc) !== null && typeof doc.adopted_from === "string") emit(doc.adopted_from, null);
+  if (numberOf(doc) !== null && typeof doc.adopted_from === "string") emit(doc.adopted_from, numberOf(doc));
 };
 
 /**
@@ -109,7 +109,8 @@ exports.validate = function (doc, old) {
     demand(numberOf(doc) !== null, "version must be a whole number; leave it out to get the next one");
   } else {
     demand(typeof doc.body === "string", "body must be a string");
-    var bytes = unescape(encodeURIComponent([doc.body, doc.subject, doc.html].join(""))).length;
-    demand(bytes <= MAX_BYTES, "body, subject and html together must not exceed 1 MiB");
   }
+  // What is adopted was in the database already, and must be able to move.
+  var bytes = unescape(encodeURIComponent([doc.body, doc.subject, doc.html].join(""))).length;
+  demand(bytes <= MAX_BYTES || doc.adopted_from !== undefined, "body, subject and html together must not exceed 1 MiB");
 };

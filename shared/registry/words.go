@@ -3,6 +3,9 @@ package registry
 import (
 	"regexp"
 	"strings"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/language"
 )
 
 // These are search.js's rules. The index is built by CouchDB, so that it also covers what is written straight there.
@@ -34,5 +37,8 @@ func words(text string) []word {
 
 func term(text string) string {
 	letters := []rune(text)
-	return strings.ToLower(string(letters[:min(len(letters), maxTerm)]))
+	return lower(string(letters[:min(len(letters), maxTerm)]))
 }
+
+// lower is JavaScript's toLowerCase, from which strings.ToLower differs for İ and a final Σ.
+func lower(text string) string { return cases.Lower(language.Und).String(text) }

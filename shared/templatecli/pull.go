@@ -43,7 +43,7 @@ func (p Pull) Run(ctx context.Context, s Session) error {
 		}
 		latest, err := s.API.Version(ctx, summary.Name, summary.Number)
 		if err != nil {
-			return err
+			return fmt.Errorf("%s: %w", summary.Name, err)
 		}
 		template, exists := local[summary.Name]
 		if exists && template.Equal(latest.Content) {

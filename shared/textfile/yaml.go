@@ -38,6 +38,15 @@ var rewordings = []struct {
 	{regexp.MustCompile(`^: `), ` `},
 }
 
+// traps are common causes that the library's errors do not point to.
+var traps = []struct {
+	text   *regexp.Regexp
+	advice string
+}{
+	{regexp.MustCompile("\u00a0"), "a no-break space here may be the cause; retype it"},
+	{regexp.MustCompile(`(?m)^[^"'#\n]*: +\{[{%]`), "a value that starts with Liquid must be in quotes"},
+}
+
 // ParseYAML decodes the file called name into a struct, and refuses keys that the struct lacks.
 func ParseYAML(name string, content []byte, into any) (*YAML, error) {
 	if len(content) > maxYAMLBytes {
@@ -95,11 +104,27 @@ func (f *YAML) explain(err error) error {
 		}
 		faults[i] = f.name + ":" + faults[i]
 	}
-	// Text copied from a web page has these, and they cannot be seen.
-	if before, _, found := strings.Cut(f.text, "\u00a0"); found {
-		faults = append(faults, fmt.Sprintf("%s:%d: a no-break space here may be the cause; retype it", f.name, strings.Count(before, "\n")+1))
+	for _, trap := range traps {
+		if at := trap.text.FindStringIndex(f.text); at != nil {
+			faults = append(faults, fmt.Sprintf("%s:%d: %s", f.name, strings.Count(f.text[:at[1]], "\n")+1, trap.advice))
+		}
 	}
 	return errors.New(strings.Join(faults, "\n"))
+}
+
+// CutShort returns the comment that follows the unquoted value of a top-level key, if it looks like part of the
+// value: YAML reads `subject: Order #1` as "Order".
+func (f *YAML) CutShort(key string) string {
+	for _, top := range f.root.Content {
+		for pair := range slices.Chunk(top.Content, 2) {
+			name, value := pair[0], pair[len(pair)-1]
+			comment := name.LineComment + value.LineComment
+			if name.Value == key && value.Style == 0 && (!strings.HasPrefix(comment, "# ") || strings.Contains(comment, "{{")) {
+				return comment
+			}
+		}
+	}
+	return ""
 }
 
 // Place names a value by its keys and list indexes, as in "couchbell.yaml:12: databases[0].name".
