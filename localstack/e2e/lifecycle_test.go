@@ -93,7 +93,8 @@ func TestStoppingTheStackEndsItsCommands(t *testing.T) {
 func TestABadConfigurationStopsTheStart(t *testing.T) {
 	t.Parallel()
 	for config, want := range map[string]string{
-		"commands: {}\ndatabase: []": `couchbell.yaml:2: unknown key "database"`,
+		"commands: {}\ndatabase: []":                                             `couchbell.yaml:2: unknown key "database"`,
+		strings.Replace(rulesConfig, "{type: order}", "{$gt: 5}", 1):             "couchbell.yaml:8: databases[0].rules[0].when: this is not a valid selector",
 		strings.Replace(rulesConfig, "{type: order}", "{type: {$is: order}}", 1): "couchbell.yaml:8: databases[0].rules[0].when: this is not a valid selector",
 	} {
 		d := newDev(t, config)

@@ -27,6 +27,7 @@ databases:
     rules:
       - {name: everyone, when: {}, backfill: true, email: {template: note, to: "{{ doc.email }}"}}
   - name: tickets
+    allow: {}
     rules:
       - {name: edits, when: {open: true}, every: change, email: {template: note, to: "{{ doc.email }}", data: {text: "{{ doc.text }}"}}}
 `
@@ -91,6 +92,11 @@ func TestRules(t *testing.T) {
 			require.Equal(t, text, box.last(t).subject)
 		}
 		require.Len(t, box.received(t), 2)
+
+		couchtest.Put(t, tickets, "t", order(box, "a", `,"open":true,"text":"third","trigger":{}`))
+		awaitEnd(t, tickets, "t")
+		d.awaitQuiet(tickets)
+		require.Len(t, box.received(t), 3, "writing a result is not a change")
 	})
 
 	t.Run("a wider selector spares the old, and keeps what came while it was stopped", func(t *testing.T) {

@@ -26,40 +26,48 @@ func Open(couchDB *couch.Client, db *couch.DB) *Baselines {
 // Match is a document that matches a rule.
 type Match struct{ DB, Rule, Doc string }
 
-// The mark of an old document is a document that says nothing: its id is all that is ever asked for.
-type mark struct {
-	ID     string `json:"_id"`
-	Format int    `json:"format"`
-}
-
 func (m Match) markID() string { return "old:" + couch.Digest(m.DB, m.Rule, m.Doc) }
 
 // Old says which of the matches are older than their rules.
 func (b *Baselines) Old(ctx context.Context, matches []Match) (map[Match]bool, error) {
-	ids := make([]string, len(matches))
-	for i, match := range matches {
-		ids[i] = match.markID()
-	}
+	ids := markIDs(matches, Match.markID)
+	marked, err := b.marked(ctx, ids)
 	old := map[Match]bool{}
-	err := b.db.ReadPages(ctx, couch.Keys(ids), func(page []couch.Found) error {
-		for i, found := range page {
-			old[matches[i]] = found.Winner() != nil
-		}
-		matches = matches[len(page):]
-		return nil
-	})
+	for i, match := range matches {
+		old[match] = marked[ids[i]]
+	}
 	return old, err
 }
 
-func (b *Baselines) markOld(ctx context.Context, matches []Match) error {
-	marks := make([]any, len(matches))
-	for i, match := range matches {
-		marks[i] = mark{ID: match.markID(), Format: format}
+func markIDs[Item any](items []Item, idOf func(Item) string) []string {
+	ids := make([]string, len(items))
+	for i, item := range items {
+		ids[i] = idOf(item)
+	}
+	return ids
+}
+
+// A mark is a document that says nothing: its id is all that is ever asked for.
+func (b *Baselines) mark(ctx context.Context, ids []string) error {
+	marks := make([]any, len(ids))
+	for i, id := range ids {
+		marks[i] = map[string]any{"_id": id, "format": format}
 	}
 	for _, saved := range b.db.SaveAll(ctx, marks) {
 		if saved.Err != nil && !couch.IsConflict(saved.Err) {
-			return fmt.Errorf("mark an old document: %w", saved.Err)
+			return fmt.Errorf("mark a document: %w", saved.Err)
 		}
 	}
 	return nil
+}
+
+func (b *Baselines) marked(ctx context.Context, ids []string) (map[string]bool, error) {
+	marked := map[string]bool{}
+	err := b.db.ReadPages(ctx, couch.Keys(ids), func(page []couch.Found) error {
+		for _, found := range page {
+			marked[found.Key.ID] = found.Winner() != nil
+		}
+		return nil
+	})
+	return marked, err
 }

@@ -148,24 +148,33 @@ func (d *Database) Rule(name string) *Rule {
 // IsPattern reports whether the name stands for many databases.
 func (d *Database) IsPattern() bool { return strings.Contains(d.Name, "*") }
 
-// Database finds the one entry that governs a database: its own, or else the first pattern that fits, or nil.
+// Database finds the one entry that governs a database, or nil.
 func (c *Config) Database(name string) *Database {
-	if c.reserved(name) {
-		return nil
+	if i := Governor(c.Entries(), name); i >= 0 && !c.reserved(name) {
+		return &c.Databases[i]
+	}
+	return nil
+}
+
+// Entries lists the names and patterns under `databases`.
+func (c *Config) Entries() []string {
+	entries := make([]string, len(c.Databases))
+	for i, db := range c.Databases {
+		entries[i] = db.Name
+	}
+	return entries
+}
+
+// Governor is the index of a database's own entry, or else of the first pattern that fits, or -1.
+func Governor(entries []string, name string) int {
+	if i := slices.Index(entries, name); i >= 0 {
+		return i
 	}
 	// To path.Match a slash is special, and to CouchDB it is not.
-	unslash := strings.NewReplacer("/", "|").Replace
-	var first *Database
-	for i := range c.Databases {
-		entry := &c.Databases[i]
-		if entry.Name == name {
-			return entry
-		}
-		if fits, _ := path.Match(unslash(entry.Name), unslash(name)); fits && first == nil {
-			first = entry
-		}
-	}
-	return first
+	return slices.IndexFunc(entries, func(entry string) bool {
+		fits, _ := path.Match(strings.ReplaceAll(entry, "/", "|"), strings.ReplaceAll(name, "/", "|"))
+		return fits
+	})
 }
 
 func (c *Config) reserved(name string) bool {

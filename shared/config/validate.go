@@ -20,6 +20,7 @@ import (
 var (
 	databaseName = regexp.MustCompile(`^[a-z*][a-z0-9_$()+/*-]*$`)
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	jsonTypes    = []string{"null", "boolean", "number", "string", "array", "object"}
 	sha256Hex    = regexp.MustCompile(`^[0-9a-fA-F]{64}$`)
 )
 
@@ -137,6 +138,7 @@ func (v *validator) rule(at place, rule *Rule) {
 	v.require(rule.When != nil, at.at("when"), "needs a Mango selector, such as {type: order}, or {} for every document")
 	_, err := json.Marshal(rule.When)
 	v.require(err == nil, at.at("when"), "cannot be written as JSON; put its keys in quotes")
+	v.selector(at.at("when"), rule.When)
 	rule.WhenPlace = v.file.Place(at.at("when")...)
 	if len(rule.When) == 0 {
 		// Inside another selector, CouchDB matches {} with nothing.
@@ -162,6 +164,24 @@ func (v *validator) rule(at place, rule *Rule) {
 			v.require(err == nil, at.at("email", "data", key), "cannot be written as JSON; put it in quotes")
 			text, _ := email.Data[key].(string)
 			v.liquid(at.at("email", "data", key), text)
+		}
+	}
+}
+
+// selector finds the faults that CouchDB, which judges the rest, shows only on meeting a document, or never.
+func (v *validator) selector(at place, value any) {
+	switch value := value.(type) {
+	case []any:
+		for i, item := range value {
+			v.selector(at.at(i), item)
+		}
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			operands, _ := value[key].([]any)
+			v.require(!slices.Contains(strings.Split(key, "."), ""), at.at(key), "a field's name cannot have an empty part")
+			v.require(key != "$mod" || len(operands) == 0 || operands[0] != 0, at.at(key), "cannot divide by 0")
+			v.require(key != "$type" || slices.Contains(jsonTypes, fmt.Sprint(value[key])), at.at(key), "must be one of %v, in quotes if it is null", jsonTypes)
+			v.selector(at.at(key), value[key])
 		}
 	}
 }

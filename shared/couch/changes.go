@@ -132,6 +132,12 @@ func (db *DB) matchesUpTo(ctx context.Context, since string, selector Selector, 
 	return page, nil
 }
 
+// CheckSelector returns CouchDB's 400 if it would not filter a feed by selector.
+func (db *DB) CheckSelector(ctx context.Context, selector Selector) error {
+	_, err := db.feed(ctx, url.Values{"since": {"now"}, "filter": {"_selector"}}, map[string]any{"selector": selector})
+	return err
+}
+
 // ChangedSince returns those of ids that have been written after since.
 func (db *DB) ChangedSince(ctx context.Context, since string, ids []string) ([]Change, error) {
 	var page Page

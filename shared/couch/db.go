@@ -55,7 +55,7 @@ func docPath(id string) string {
 type Query struct {
 	Selector Selector `json:"selector"`
 	Fields   []string `json:"fields,omitempty"`
-	Sort     []string `json:"sort,omitempty"`
+	Sort     []any    `json:"sort,omitempty"`
 	Index    []string `json:"use_index,omitempty"`
 	Limit    int      `json:"limit"`
 }

@@ -50,15 +50,24 @@ func (l *Ledger) Load(ctx context.Context, ids []string) (map[string]Run, error)
 	return runs, err
 }
 
-// Due returns up to limit runs that need a worker, longest overdue first, with only their ids and subjects.
+// Due returns runs that need a worker, with only their ids and subjects. If there are more than limit, it returns
+// that many from each end, so that old runs which cannot be moved never keep new ones waiting.
 func (l *Ledger) Due(ctx context.Context, now Instant, limit int) ([]Run, error) {
-	return couch.Find[Run](ctx, l.db, couch.Query{
-		Selector: couch.Selector{"due": couch.Selector{"$lte": now}},
-		Fields:   []string{"_id", "_rev", "db", "id", "doc_rev", "rule"},
-		Sort:     []string{"due"},
-		Index:    []string{designID, "due"},
-		Limit:    limit,
-	})
+	find := func(order string) ([]Run, error) {
+		return couch.Find[Run](ctx, l.db, couch.Query{
+			Selector: couch.Selector{"due": couch.Selector{"$lte": now}},
+			Fields:   []string{"_id", "_rev", "db", "id", "doc_rev", "rule"},
+			Sort:     []any{map[string]string{"due": order}},
+			Index:    []string{designID, "due"},
+			Limit:    limit,
+		})
+	}
+	oldest, err := find("asc")
+	if err != nil || len(oldest) < limit {
+		return oldest, err
+	}
+	newest, err := find("desc")
+	return append(oldest, newest...), err
 }
 
 // Writer saves runs in bulk, for the goroutines of one invocation.

@@ -1,6 +1,7 @@
 package ledger_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -42,4 +43,15 @@ func TestARunFromANewerReleaseIsNotGuessedAt(t *testing.T) {
 	couchtest.Put(t, db, "r", `{"format":2,"state":"waiting","due":1}`)
 	_, err := ledger.Open(db).Load(t.Context(), []string{"r"})
 	require.ErrorContains(t, err, "has format 2")
+}
+
+func TestStuckRunsDoNotHideNewOnes(t *testing.T) {
+	db := couchtest.NewDB(t)
+	runs := ledger.Open(db)
+	require.NoError(t, runs.Install(t.Context()))
+	couchtest.Fill(t, db, "run", 10, func(i int) string { return fmt.Sprintf(`{"format":1,"due":%d}`, i+1) })
+	due, err := runs.Due(t.Context(), 9, 2)
+	require.NoError(t, err)
+	require.Len(t, due, 4)
+	require.Equal(t, []string{"run-0", "run-1", "run-8", "run-7"}, []string{due[0].ID, due[1].ID, due[2].ID, due[3].ID})
 }

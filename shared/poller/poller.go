@@ -3,7 +3,6 @@ package poller
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -49,15 +48,15 @@ func (p *Poller) Run(ctx context.Context) error {
 
 	allBegun := p.expect()
 	p.running.Go(func() { (&relay.Due{Ledger: p.Ledger, Queue: p.Triggers}).Run(ctx) })
-	p.follow(ctx, relay.Feed{DB: p.CouchDB.DB(p.Config.Templates.Database), Queue: p.Versions, Selector: registry.Selector()})
+	p.follow(ctx, relay.Feed{DB: p.CouchDB.DB(p.Config.Templates.Database), Queue: p.Versions, Selector: registry.Selector()}, nil)
 	for i := range p.Config.Databases {
 		entry := &p.Config.Databases[i]
 		if entry.Allow != nil {
 			p.watch(ctx, entry, relay.Feed{Queue: p.Triggers, Selector: trigger.Selector(), Settings: entry.Allow}, nil)
 		}
 		for _, rule := range entry.Rules {
-			feed := relay.Feed{Queue: p.Triggers, Selector: rule.When, Rule: rule.Name, Settings: rule.Backfill}
-			p.watch(ctx, entry, feed, baselineOf(entry, rule))
+			feed := relay.Feed{Queue: p.Triggers, Selector: rule.When, Rule: rule.Name, Settings: []any{rule.Backfill, rule.Every}}
+			p.watch(ctx, entry, feed, p.baselineOf(entry, rule))
 		}
 	}
 	allBegun()
@@ -65,11 +64,11 @@ func (p *Poller) Run(ctx context.Context) error {
 	return nil
 }
 
-func baselineOf(entry *config.Database, rule config.Rule) *baseline.Rule {
+func (p *Poller) baselineOf(entry *config.Database, rule config.Rule) *baseline.Rule {
 	if rule.Backfill {
 		return nil
 	}
-	return &baseline.Rule{Entry: entry.Name, Name: rule.Name, When: rule.When}
+	return &baseline.Rule{Entry: entry.Name, Entries: p.Config.Entries(), Name: rule.Name, When: rule.When, Every: rule.Every}
 }
 
 func (p *Poller) prepare(ctx context.Context) error {
@@ -80,14 +79,14 @@ func (p *Poller) prepare(ctx context.Context) error {
 	for _, entry := range p.Config.Databases {
 		for _, rule := range entry.Rules {
 			// Only CouchDB knows which operators and regular expressions its version takes.
-			_, err := p.State.Matches(ctx, "any", rule.When)
-			if refusal, ok := errors.AsType[*couch.Error](err); ok && refusal.Status == http.StatusBadRequest {
+			err := p.State.CheckSelector(ctx, rule.When)
+			if couch.Status(err) == http.StatusBadRequest {
 				return fmt.Errorf("%s: this is not a valid selector: %w", rule.WhenPlace, err)
 			}
 			if err != nil {
 				return err
 			}
-			if wanted := baselineOf(&entry, rule); wanted != nil {
+			if wanted := p.baselineOf(&entry, rule); wanted != nil {
 				baselines = append(baselines, *wanted)
 			}
 		}
@@ -105,7 +104,23 @@ func (p *Poller) expect() func() {
 	})
 }
 
-func (p *Poller) follow(ctx context.Context, feed relay.Feed) {
+// follow relays a feed, once the documents that are older than its rule, if it has one, have been marked.
+func (p *Poller) follow(ctx context.Context, feed relay.Feed, rule *baseline.Rule) {
 	contact := p.expect()
-	p.running.Go(func() { feed.Run(ctx, contact) })
+	p.running.Go(func() {
+		if rule == nil || persist(ctx, feed.DB.Name, contact, func() error { return p.Baselines.Scan(ctx, feed.DB.Name, *rule) }) {
+			feed.Run(ctx, contact)
+		}
+	})
+}
+
+// persist is relay.Persist for a step that holds back Ready. One refusal by CouchDB must not hold it back for ever.
+func persist(ctx context.Context, db string, refused func(), try func() error) bool {
+	return relay.Persist(ctx, slog.With("db", db), func() error {
+		err := try()
+		if couch.Status(err) != 0 {
+			refused()
+		}
+		return err
+	})
 }

@@ -2,7 +2,6 @@ package poller
 
 import (
 	"context"
-	"log/slog"
 	"slices"
 	"strings"
 	"time"
@@ -10,52 +9,41 @@ import (
 	"couchbell/shared/backoff"
 	"couchbell/shared/baseline"
 	"couchbell/shared/config"
-	"couchbell/shared/couch"
 	"couchbell/shared/relay"
 )
 
 const listEvery = 2 * time.Second
 
-// watch runs a copy of feed on every database that an entry governs, once the rule's baseline, if any, is taken.
+// watch runs a copy of feed on every database that an entry governs. Rule is nil unless old documents are spared.
 func (p *Poller) watch(ctx context.Context, entry *config.Database, feed relay.Feed, rule *baseline.Rule) {
-	started := p.expect()
-	list := func(ctx context.Context) ([]string, error) { return p.governedBy(ctx, entry) }
-	// One database that refuses us must not keep the rest from being called ready.
-	persist := func(try func() error) bool {
-		return relay.Persist(ctx, slog.With("db", entry.Name), func() error {
-			err := try()
-			if couch.IsDenied(err) {
-				started()
-			}
-			return err
-		})
-	}
-
+	started, governed := p.expect(), scope{p, entry}
 	p.running.Go(func() {
-		if rule != nil && !persist(func() error { return p.Baselines.Take(ctx, *rule, list) }) {
+		if rule != nil && !persist(ctx, entry.Name, started, func() error { return p.Baselines.Note(ctx, *rule, governed) }) {
 			return
 		}
 		following := map[string]context.CancelFunc{}
 		for first := true; first || (entry.IsPattern() && backoff.Sleep(ctx, listEvery)); first = false {
 			var names []string
-			if !persist(func() (err error) { names, err = list(ctx); return err }) {
+			if !persist(ctx, entry.Name, started, func() (err error) { names, err = governed.Databases(ctx); return err }) {
 				return
 			}
-			p.followOnly(ctx, following, names, feed)
+			followOnly(ctx, following, names, func(ctx context.Context, name string) {
+				feed.DB = p.CouchDB.DB(name)
+				p.follow(ctx, feed, rule)
+			})
 			started()
 		}
 	})
 }
 
-// followOnly starts a feed for each new name, and stops those of databases that are gone.
-func (p *Poller) followOnly(ctx context.Context, following map[string]context.CancelFunc, names []string, feed relay.Feed) {
+// followOnly calls follow for each new name, and ends the context of each database that is gone.
+func followOnly(ctx context.Context, following map[string]context.CancelFunc, names []string, follow func(context.Context, string)) {
 	listed := map[string]bool{}
 	for _, name := range names {
 		if listed[name] = true; following[name] == nil {
-			var feedCtx context.Context
-			feedCtx, following[name] = context.WithCancel(ctx)
-			feed.DB = p.CouchDB.DB(name)
-			p.follow(feedCtx, feed)
+			feedCtx, stop := context.WithCancel(ctx)
+			following[name] = stop
+			follow(feedCtx, name)
 		}
 	}
 	for name, stop := range following {
@@ -66,11 +54,22 @@ func (p *Poller) followOnly(ctx context.Context, following map[string]context.Ca
 	}
 }
 
-func (p *Poller) governedBy(ctx context.Context, entry *config.Database) ([]string, error) {
-	if !entry.IsPattern() {
-		return []string{entry.Name}, nil
+// scope implements baseline.Scope for one entry.
+type scope struct {
+	poller *Poller
+	entry  *config.Database
+}
+
+func (s scope) Databases(ctx context.Context) ([]string, error) {
+	if !s.entry.IsPattern() {
+		return []string{s.entry.Name}, nil
 	}
-	prefix, _, _ := strings.Cut(entry.Name, "*")
-	names, err := p.CouchDB.Databases(ctx, prefix)
-	return slices.DeleteFunc(names, func(name string) bool { return p.Config.Database(name) != entry }), err
+	prefix, _, _ := strings.Cut(s.entry.Name, "*")
+	names, err := s.poller.CouchDB.Databases(ctx, prefix)
+	return slices.DeleteFunc(names, func(name string) bool { return s.poller.Config.Database(name) != s.entry }), err
+}
+
+func (s scope) Governed(db string, entries []string) bool {
+	i := config.Governor(entries, db)
+	return i >= 0 && entries[i] == s.entry.Name
 }

@@ -12,7 +12,7 @@ import (
 
 const (
 	dueEvery = 500 * time.Millisecond
-	dueLimit = 1000
+	dueLimit = 500
 	// dueAgainAfter covers a message that was lost, or that reached a worker whose clock was behind.
 	dueAgainAfter = 30 * time.Second
 )
@@ -43,6 +43,9 @@ func (d *Due) step(ctx context.Context, now time.Time) error {
 	var refs []queue.Ref
 	for _, run := range runs {
 		revision := run.ID + run.Rev
+		if _, twice := sent[revision]; twice {
+			continue
+		}
 		if sent[revision] = d.sent[revision]; now.Sub(sent[revision]) >= dueAgainAfter {
 			sent[revision] = now
 			refs = append(refs, queue.Ref{DB: run.DB, ID: run.Doc, Rule: run.Rule, Rev: run.DocRev, Run: run.ID})

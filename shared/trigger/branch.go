@@ -20,6 +20,14 @@ func answeredRevs(doc couch.Object) []string {
 	return revs
 }
 
+// EditBehind returns rev or, if doc shows that rev only added a result, the edit that it was added to.
+func EditBehind(rev string, doc couch.Object) string {
+	if answered := answeredRevs(doc); answered != nil && (rev == doc.Rev() || slices.Contains(answered, rev)) {
+		return answered[0]
+	}
+	return rev
+}
+
 // MayBeOutdated reports whether a conflict involves a result, and so is worth reading the history for.
 func MayBeOutdated(leaves []couch.Object) bool {
 	return len(leaves) > 1 && slices.ContainsFunc(leaves, func(leaf couch.Object) bool { return answeredRevs(leaf) != nil })

@@ -130,16 +130,20 @@ func (b *batch) timeFor(effect action.Effect) (timeout time.Duration, enough boo
 	return min(effect.Timeout, left), b.stopping.Err() == nil && left >= min(effect.Timeout, nearlyFresh)
 }
 
-// matchedRevision gives a rule the revision that it matched, for as long as CouchDB has it.
+// matchedRevision gives a rule the revision that it matched, or after compaction the current one if that matches.
 func (t *task) matchedRevision(ctx context.Context) (couch.Object, error) {
 	if t.run.Rule == "" || t.run.DocRev == t.doc.Rev() {
 		return t.doc, nil
 	}
 	found, err := t.db.Read(ctx, couch.Key{ID: t.run.Doc, Rev: t.run.DocRev})
-	if found.Winner() == nil {
-		return t.doc, err
+	if err != nil || found.Winner() != nil {
+		return found.Winner(), err
 	}
-	return found.Winner(), nil
+	matches, err := t.db.Matches(ctx, t.run.Doc, t.when)
+	if err == nil && !matches {
+		err = errWithdrawn
+	}
+	return t.doc, err
 }
 
 func (b *batch) act(ctx context.Context, t *task, effect action.Effect, timeout time.Duration) ledger.Outcome {

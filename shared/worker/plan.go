@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,8 @@ type task struct {
 	request trigger.Request
 	// obstacle keeps the run from starting: a *trigger.Refusal, or errWithdrawn.
 	obstacle error
+	// when is the rule's selector.
+	when couch.Selector
 	// checkAge is set if a rule must not fire for a document that is older than itself.
 	checkAge bool
 }
@@ -99,10 +102,10 @@ func (b *batch) identifyRule(t *task) (configured bool) {
 	if t.doc != nil {
 		rule, rev := entry.Rule(t.ref.Rule), ""
 		if rule.EveryChange() {
-			rev = t.ref.Rev
+			rev = trigger.EditBehind(t.ref.Rev, t.doc)
 		}
-		t.request, t.checkAge = rule.Request, !rule.Backfill
-		t.begin(trigger.RuleRun(t.ref.DB, rule.Name, t.ref.ID, rev), t.ref.Rev)
+		t.request, t.when, t.checkAge = rule.Request, rule.When, !rule.Backfill
+		t.begin(cmp.Or(t.ref.Run, trigger.RuleRun(t.ref.DB, rule.Name, t.ref.ID, rev)), t.ref.Rev)
 	}
 	return true
 }

@@ -44,10 +44,10 @@ func (t *task) report(ctx context.Context, firsthand bool) error {
 			slog.Warn("the document cannot take its result, which stays in the ledger", "db", t.run.DB, "id", t.run.Doc, "run", t.run.ID, "error", err)
 			return nil
 		default:
-			return fmt.Errorf("write a result into %s: %w", t.run.DB, err)
+			return fmt.Errorf("write the result into %.100q in %s: %w", t.run.Doc, t.run.DB, err)
 		}
 	}
-	return fmt.Errorf("a document in %s is edited too often to take its result", t.run.DB)
+	return fmt.Errorf("%.100q in %s is edited too often to take its result", t.run.Doc, t.run.DB)
 }
 
 // isNews allows one write for the result and at most one before it, as each can conflict with an offline client.

@@ -95,9 +95,13 @@ func (b *batch) workDatabase(ctx context.Context, db *couch.DB, refs []queue.Ref
 		return pageErr
 	}
 
-	err := db.ReadPages(ctx, keys, workPage)
-	if couch.IsNotFound(err) && pageErr == nil {
-		// The database is gone, and so are its documents. Their waiting runs must still end.
+	var err error
+	watched := b.Config.Database(db.Name) != nil
+	if watched {
+		err = db.ReadPages(ctx, keys, workPage)
+	}
+	if !watched || (couch.IsNotFound(err) && pageErr == nil) {
+		// The documents are gone, or are no longer ours to read. Their runs must still be ended and trimmed.
 		err = workPage(make([]couch.Found, len(refs)))
 	}
 	for _, ref := range refs {
