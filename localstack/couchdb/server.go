@@ -117,7 +117,8 @@ func (s *Server) start(ctx context.Context) (*process.Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec.Inherit = []*os.File{s.lock}
+	// Workers that are cut loose still record the runs that they have started.
+	spec.Inherit, spec.Lingers = []*os.File{s.lock}, true
 	spec.Output = func(line string) {
 		if ctx.Err() == nil && !startupNoise.MatchString(line) {
 			s.log.Warn(fmt.Sprintf("%.300s", line))

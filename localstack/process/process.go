@@ -4,9 +4,11 @@ package process
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"os/exec"
+	"strconv"
 	"syscall"
 	"time"
 )
@@ -20,6 +22,8 @@ type Spec struct {
 	Env  []string
 	// Inherit are files that the child keeps open.
 	Inherit []*os.File
+	// Lingers is set for a child that the others need a moment longer if the stack is killed.
+	Lingers bool
 	// Output receives each line of standard output and standard error.
 	Output func(line string)
 }
@@ -41,7 +45,9 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	command.Env = spec.Env
 	command.ExtraFiles = spec.Inherit
 	command.Stdout, command.Stderr = writer, writer
-	command.SysProcAttr = attributes()
+	if command.SysProcAttr = attributes(); spec.Lingers {
+		command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	}
 	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
 	command.WaitDelay = stopGrace
 	if err := command.Start(); err != nil {
@@ -49,8 +55,18 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	}
 
 	child := &Process{PID: command.Process.Pid, Done: make(chan struct{})}
+	dismiss := func() {}
+	if spec.Lingers {
+		var err error
+		if dismiss, err = startWatchdog(ctx, child.PID); err != nil {
+			child.Kill()
+			_ = writer.Close()
+			return nil, errors.Join(err, command.Wait())
+		}
+	}
 	go func() {
 		child.Err = command.Wait()
+		dismiss()
 		_ = writer.Close()
 	}()
 	go func() {
@@ -64,6 +80,19 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 		}
 	}()
 	return child, nil
+}
+
+// startWatchdog ends a process one second after the stack's death, which closes the watchdog's input.
+func startWatchdog(ctx context.Context, pid int) (dismiss func(), _ error) {
+	watchdog := exec.CommandContext(context.WithoutCancel(ctx), "sh", "-c", `read -r _; sleep 1; kill "$0"`, strconv.Itoa(pid))
+	watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if _, err := watchdog.StdinPipe(); err != nil {
+		return nil, err
+	}
+	return func() {
+		_ = watchdog.Process.Kill()
+		_ = watchdog.Wait()
+	}, watchdog.Start()
 }
 
 // Kill ends the child at once.

@@ -28,6 +28,8 @@ type Settings struct {
 // Main runs a program under a context that SIGTERM ends, and exits with 1 if it fails.
 func Main(run func(context.Context, Settings) error) {
 	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{ReplaceAttr: shorten})))
+	// Losing the reader of the log must not end a worker between an action and its record.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	settings, err := load()
 	if err == nil {
