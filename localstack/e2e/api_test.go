@@ -148,7 +148,10 @@ func TestTemplatesAPI(t *testing.T) {
 		require.Equal(t, writes, updates(t, templates))
 	})
 
-	t.Run("a version of 1 MiB", func(t *testing.T) {
+	t.Run("a version of 1 MiB, however it is escaped", func(t *testing.T) {
+		d.publish("escaped", `{"body":"\ud83d\ude00\\ud800"}`)
+		require.Equal(t, `😀\ud800`, d.call("GET /templates/escaped/raw", "").body)
+
 		text := strings.Repeat("\"\\\n\t", 1<<18)
 		d.publish("large", withBody(text))
 		require.Equal(t, text, decode[registry.Version](t, d.call("GET /templates/large", ""), 200).Body)

@@ -5,14 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
+	"strconv"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/danielgtaylor/huma/v2"
 )
-
-// Each match is a whole escape. The group is half of a surrogate pair that stands alone.
-var escapes = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.`)
 
 // exactJSON refuses the text that encoding/json would silently replace with U+FFFD: bodies are kept byte for byte.
 var exactJSON = huma.Format{
@@ -25,17 +23,31 @@ var exactJSON = huma.Format{
 		if err := json.Unmarshal(text, into); err != nil {
 			return fmt.Errorf("this is not valid JSON: %w", err)
 		}
-		for rest := text; ; {
-			next := bytes.IndexByte(rest, '\\')
-			if next < 0 {
-				return nil
-			}
-			const longestEscape = len(`\ud83d\ude00`)
-			escape := escapes.FindSubmatch(rest[next:min(next+longestEscape, len(rest))])
-			if escape[1] != nil {
-				return fmt.Errorf("the JSON has %s, which is half of a character", escape[1])
-			}
-			rest = rest[next+len(escape[0]):]
-		}
+		return checkSurrogates(text)
 	},
+}
+
+// checkSurrogates takes valid JSON, in which every backslash starts a whole escape.
+func checkSurrogates(text []byte) error {
+	const escapeLength = len(`\ud83d`)
+	unitAt := func(i int) rune {
+		if !bytes.HasPrefix(text[i:], []byte(`\u`)) {
+			return 0
+		}
+		unit, _ := strconv.ParseInt(string(text[i+2:i+escapeLength]), 16, 32)
+		return rune(unit)
+	}
+	for i := 0; i < len(text); i++ {
+		if text[i] != '\\' {
+			continue
+		}
+		if unit := unitAt(i); utf16.IsSurrogate(unit) {
+			if utf16.DecodeRune(unit, unitAt(i+escapeLength)) == utf8.RuneError {
+				return fmt.Errorf("the JSON has %s, which is half of a character", text[i:i+escapeLength])
+			}
+			i += escapeLength
+		}
+		i++
+	}
+	return nil
 }
