@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"net/http"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -82,17 +83,22 @@ func checkpointsOf(t testing.TB, db *couch.DB) (checkpoints []couch.Object) {
 	return checkpoints
 }
 
-// isRelayed reports whether every checkpoint of a database is at the end of its feed.
-func isRelayed(t testing.TB, db *couch.DB) bool {
-	t.Helper()
-	checkpoints := checkpointsOf(t, db)
-	for _, checkpoint := range checkpoints {
+// isRelayed reports whether every feed that the log says is followed in a database has its checkpoint at the end.
+func (d *dev) isRelayed(db *couch.DB) bool {
+	d.t.Helper()
+	unfinished := map[string]bool{}
+	for _, feed := range regexp.MustCompile(`(?m)poller +following .*  db=`+db.Name+`(?:  rule=(.*))?$`).FindAllStringSubmatch(d.log(), -1) {
+		unfinished[feed[1]] = true
+	}
+	require.NotEmpty(d.t, unfinished, "%s is not followed", db.Name)
+	for _, checkpoint := range checkpointsOf(d.t, db) {
 		var feed struct{ Results []any }
-		if db.Do(t.Context(), http.MethodGet, "/_changes?limit=1&since="+couch.Field[string](checkpoint, "since"), nil, &feed) != nil || len(feed.Results) > 0 {
-			return false
+		err := db.Do(d.t.Context(), http.MethodGet, "/_changes?limit=1&since="+couch.Field[string](checkpoint, "since"), nil, &feed)
+		if err == nil && len(feed.Results) == 0 {
+			delete(unfinished, couch.Field[string](checkpoint, "rule"))
 		}
 	}
-	return len(checkpoints) > 0
+	return len(unfinished) == 0
 }
 
 func (d *dev) ledgerEntry(run string) couch.Object {

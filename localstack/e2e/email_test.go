@@ -350,3 +350,28 @@ func TestF7OneMessageAtFiveWorkersSendsOneEmail(t *testing.T) {
 	d.awaitQuiet(db)
 	require.Len(t, box.received(t), 1)
 }
+
+func TestASendIsRepeatedIfItNeverLeftOrIfTheOperatorSaysSo(t *testing.T) {
+	t.Parallel()
+	d := newDev(t, strings.Replace(emailConfig, `>"}`, `>", resend_after: 100ms}`, 1))
+	var calls atomic.Int64
+	ses := d.withSES()
+	ses.Inject(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		if calls.Add(1) == 1 {
+			panic(http.ErrAbortHandler)
+		}
+		forward.ServeHTTP(w, r)
+	})
+	d.withCouchDB()
+	db := d.start().createDB("mail")
+	d.publish("hello", `{"subject":"s","body":"x"}`)
+	couchtest.Put(t, db, "resent", `{"trigger":`+emailTo("hello", "a@example.com", "")+`}`)
+	awaitState(t, db, "resent", trigger.Done)
+	require.EqualValues(t, 2, calls.Load())
+
+	require.NoError(t, d.stop(syscall.SIGINT))
+	// A scheme that cannot be dialled fails before any connection, as a refused one does, and needs no port kept free.
+	d.env = append(d.env, "AWS_ENDPOINT_URL_SESV2=unreachable://127.0.0.1")
+	d.start()
+	requireFailure(t, ask(t, db, "unsent", emailTo("hello", "a@example.com", "")), "gave up after 3 attempts: SES could not be reached")
+}

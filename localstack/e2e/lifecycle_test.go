@@ -57,7 +57,7 @@ func TestTheExampleStackFromStartToStop(t *testing.T) {
 			couchtest.Put(t, ledger, "_design/closed", `{"validate_doc_update":"function () { throw {forbidden: 'closed'} }"}`)
 			before := count(t, monitor, couch.Selector{"trigger.state": "done"})
 			couchtest.Fill(t, monitor, signal.String(), 20, couchtest.Same(`{"trigger":{"command":"greet"}}`))
-			eventually(t, "the checkpoint has passed them", func() bool { return isRelayed(t, monitor) })
+			eventually(t, "the checkpoint has passed them", func() bool { return d.isRelayed(monitor) })
 
 			if err := d.stop(signal); signal == syscall.SIGINT {
 				require.NoError(t, err)

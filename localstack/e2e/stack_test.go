@@ -189,7 +189,7 @@ func (d *dev) awaitQuiet(db *couch.DB) {
 	d.t.Helper()
 	eventually(d.t, db.Name+" is quiet", func() bool {
 		writes := updates(d.t, db)
-		return isRelayed(d.t, db) && d.isEmpty(d.Queues.Triggers) && d.isEmpty(d.Queues.Versions) && updates(d.t, db) == writes
+		return d.isRelayed(db) && d.isEmpty(d.Queues.Triggers) && d.isEmpty(d.Queues.Versions) && updates(d.t, db) == writes
 	})
 }
 

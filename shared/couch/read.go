@@ -106,7 +106,8 @@ func (db *DB) readOne(ctx context.Context, key Key, query string) (Found, error)
 func (db *DB) readPage(ctx context.Context, keys []Key, query string) ([]Found, error) {
 	var page []Found
 	err := db.client.stream(ctx, http.MethodPost, db.path("/_bulk_get"+query), map[string]any{"docs": keys}, func(reply *json.Decoder) error {
-		for range len([]string{"{", "results", "["}) {
+		const openingTokens = 3 // {"results":[
+		for range openingTokens {
 			if _, err := reply.Token(); err != nil {
 				return err
 			}
