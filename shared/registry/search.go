@@ -95,8 +95,10 @@ func (r *Registry) rank(ctx context.Context, filter Filter) ([]candidate, error)
 			total[c] *= 2
 		}
 	}
+	// The order must be total, as each page ranks afresh.
 	return slices.SortedFunc(maps.Keys(total), func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(total[b], total[a]), cmp.Compare(len(a.Name), len(b.Name)), strings.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(total[b], total[a]), cmp.Compare(len(a.Name), len(b.Name)),
+			strings.Compare(a.Name, b.Name), cmp.Compare(b.Number, a.Number))
 	}), nil
 }
 
