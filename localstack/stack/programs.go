@@ -66,7 +66,7 @@ func (s *Stack) startGroup(starting context.Context, name string, start func(con
 }
 
 func (s *Stack) function(name string, timeout time.Duration, concurrency int) *lambda.Function {
-	return &lambda.Function{Spec: s.spec(name), Timeout: timeout, Concurrency: concurrency, Log: s.logger(name)}
+	return &lambda.Function{Spec: s.spec(name), Timeout: timeout, Concurrency: concurrency, Log: s.log.logger(name)}
 }
 
 func (s *Stack) startFunctions(ctx context.Context, client *sqs.Client) (api *lambda.Function, err error) {
@@ -87,7 +87,7 @@ func (s *Stack) startFunctions(ctx context.Context, client *sqs.Client) (api *la
 }
 
 func (s *Stack) startPoller(ctx context.Context) error {
-	spec, log := s.spec("poller"), s.logger("poller")
+	spec, log := s.spec("poller"), s.log.logger("poller")
 	return s.startGroup(ctx, "the poller", func(ctx context.Context, running *sync.WaitGroup) error {
 		return process.Launch(ctx, running, log, func(ready func()) error {
 			spec.Output = func(line string) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net"
 	"net/http"
 	"os"
@@ -146,7 +145,7 @@ func (s *Stack) configCopy() string { return filepath.Join(s.options.Dir, "runni
 
 func (s *Stack) startCouchDB(ctx context.Context) error {
 	if s.Info.CouchDBURL = s.options.CouchDBURL; s.Info.CouchDBURL == "" {
-		server, err := couchdb.Start(ctx, filepath.Join(s.options.Dir, "couchdb"), s.logger("couchdb"))
+		server, err := couchdb.Start(ctx, filepath.Join(s.options.Dir, "couchdb"), s.log.logger("couchdb"))
 		if err != nil {
 			return err
 		}
@@ -162,5 +161,3 @@ func (s *Stack) startCouchDB(ctx context.Context) error {
 	}
 	return nil
 }
-
-func (s *Stack) logger(source string) *slog.Logger { return s.log.logger(source) }

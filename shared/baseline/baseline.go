@@ -53,10 +53,8 @@ func (b *Baselines) mark(ctx context.Context, ids []string) error {
 	for i, id := range ids {
 		marks[i] = map[string]any{"_id": id, "format": format}
 	}
-	for _, saved := range b.db.SaveAll(ctx, marks) {
-		if saved.Err != nil && !couch.IsConflict(saved.Err) {
-			return fmt.Errorf("mark a document: %w", saved.Err)
-		}
+	if err := b.db.SaveUnlessBeaten(ctx, marks...); err != nil {
+		return fmt.Errorf("mark a document: %w", err)
 	}
 	return nil
 }

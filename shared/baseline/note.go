@@ -96,7 +96,7 @@ func (b *Baselines) KeepOnly(ctx context.Context, rules []Rule) error {
 		if slices.ContainsFunc(rules, func(rule Rule) bool { return rule.recordID() == row.ID }) {
 			continue
 		}
-		if _, err := b.db.Save(ctx, map[string]any{"_id": row.ID, "_rev": row.Value.Rev, "_deleted": true}); err != nil {
+		if _, err := b.db.Save(ctx, couch.Key{ID: row.ID, Rev: row.Value.Rev}.Tombstone()); err != nil {
 			return fmt.Errorf("forget a removed rule: %w", err)
 		}
 	}

@@ -1,12 +1,10 @@
 package couch
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"strconv"
-	"strings"
 )
 
 // Digest is 32 hex digits that identify a list of JSON values by meaning: key order, escapes and the spelling
@@ -17,31 +15,13 @@ func Digest(values ...any) string {
 	if err != nil {
 		panic(err)
 	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	var tree any
-	if err := decoder.Decode(&tree); err != nil {
+	tree, err := DecodeExactly(text,
+		func(digits json.Number) any { return digits },
+		func(float float64) any { return json.Number(strconv.FormatFloat(float, 'f', -1, 64)) })
+	if err != nil {
 		panic(err)
 	}
-	canonical, _ := json.Marshal(respellNumbers(tree))
+	canonical, _ := json.Marshal(tree)
 	sum := sha256.Sum256(canonical)
 	return hex.EncodeToString(sum[:16])
-}
-
-func respellNumbers(value any) any {
-	switch value := value.(type) {
-	case map[string]any:
-		for key, member := range value {
-			value[key] = respellNumbers(member)
-		}
-	case []any:
-		for i, item := range value {
-			value[i] = respellNumbers(item)
-		}
-	case json.Number:
-		if float, err := value.Float64(); err == nil && strings.ContainsAny(value.String(), ".eE") {
-			return json.Number(strconv.FormatFloat(float, 'f', -1, 64))
-		}
-	}
-	return value
 }

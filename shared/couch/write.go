@@ -54,6 +54,22 @@ func (db *DB) SaveAll(ctx context.Context, docs []any) []Saved {
 	return results
 }
 
+// SaveUnlessBeaten is SaveAll for writes that are not needed if someone else has written first.
+// It returns the first failure that is not a conflict.
+func (db *DB) SaveUnlessBeaten(ctx context.Context, docs ...any) error {
+	for _, saved := range db.SaveAll(ctx, docs) {
+		if saved.Err != nil && !IsConflict(saved.Err) {
+			return saved.Err
+		}
+	}
+	return nil
+}
+
+// Tombstone is the document that deletes this revision.
+func (k Key) Tombstone() Object {
+	return Object{}.With("_id", k.ID).With("_rev", k.Rev).With("_deleted", true)
+}
+
 // One malformed or oversized document, missing attachment or crashing validation fails a whole bulk request.
 func mayBeOneDocumentsFault(err error) bool {
 	switch Status(err) {

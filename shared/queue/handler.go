@@ -65,11 +65,7 @@ func Handler(parking *couch.DB, work Work) func(context.Context, events.SQSEvent
 }
 
 func unpack(ctx context.Context, parking *couch.DB, record events.SQSMessage) ([]Ref, error) {
-	var body struct {
-		Format int    `json:"format"`
-		Refs   []Ref  `json:"refs"`
-		Parked string `json:"parked"`
-	}
+	var body message
 	err := json.Unmarshal([]byte(record.Body), &body)
 	switch {
 	case body.Format > messageFormat:

@@ -32,8 +32,8 @@ type Ref struct {
 }
 
 type message struct {
-	Format int               `json:"format"`
-	Refs   []json.RawMessage `json:"refs,omitempty"`
+	Format int   `json:"format"`
+	Refs   []Ref `json:"refs,omitempty"`
 	// Parked stands in for a reference that is too long for a message: CouchDB sets no limit on ids.
 	Parked string `json:"parked,omitempty"`
 }
@@ -46,7 +46,7 @@ type parkedRef struct {
 
 func park(ctx context.Context, parking *couch.DB, ref Ref) (string, error) {
 	id := "ref:" + couch.Digest(ref)
-	if _, err := parking.Save(ctx, parkedRef{ID: id, Format: messageFormat, Ref: ref}); err != nil && !couch.IsConflict(err) {
+	if err := parking.SaveUnlessBeaten(ctx, parkedRef{ID: id, Format: messageFormat, Ref: ref}); err != nil {
 		return "", fmt.Errorf("park a long reference: %w", err)
 	}
 	return id, nil

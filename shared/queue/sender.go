@@ -2,7 +2,6 @@ package queue
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -80,7 +79,7 @@ func (s *Sender) Send(ctx context.Context, refs []Ref) error {
 
 func (s *Sender) pack(ctx context.Context, refs []Ref) ([]string, error) {
 	var bodies []string
-	var filling []json.RawMessage
+	var filling []Ref
 	size := 0
 	flush := func() {
 		if len(filling) > 0 {
@@ -89,8 +88,8 @@ func (s *Sender) pack(ctx context.Context, refs []Ref) ([]string, error) {
 		filling, size = nil, 0
 	}
 	for _, ref := range refs {
-		text := asciiJSON(ref)
-		if len(text) > maxMessageBytes {
+		length := len(asciiJSON(ref))
+		if length > maxMessageBytes {
 			id, err := park(ctx, s.parking, ref)
 			if couch.Status(err) == http.StatusRequestEntityTooLarge {
 				slog.Error("skipped a document whose id is larger than CouchDB allows a document to be", "db", ref.DB, "id", ref.ID)
@@ -102,10 +101,10 @@ func (s *Sender) pack(ctx context.Context, refs []Ref) ([]string, error) {
 			bodies = append(bodies, asciiJSON(message{Format: messageFormat, Parked: id}))
 			continue
 		}
-		if len(filling) == maxMessageRefs || size+len(text) > maxMessageBytes {
+		if len(filling) == maxMessageRefs || size+length > maxMessageBytes {
 			flush()
 		}
-		filling, size = append(filling, json.RawMessage(text)), size+len(text)
+		filling, size = append(filling, ref), size+length
 	}
 	flush()
 	return bodies, nil

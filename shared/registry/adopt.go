@@ -52,9 +52,5 @@ func (r *Registry) copyToTop(ctx context.Context, l leaf, origin string) (keptAs
 
 // remove deletes a leaf whose content lives on as the version keptAs. After a conflict the feed brings it back.
 func (r *Registry) remove(ctx context.Context, l leaf, keptAs int) error {
-	tombstone := map[string]any{"_id": l.ID, "_rev": l.Rev, "_deleted": true, "kept_as": keptAs}
-	if _, err := r.db.Save(ctx, tombstone); !couch.IsConflict(err) {
-		return err
-	}
-	return nil
+	return r.db.SaveUnlessBeaten(ctx, l.Tombstone().With("kept_as", keptAs))
 }

@@ -125,7 +125,7 @@ func (r *Registry) demote(ctx context.Context, previous couch.Object) {
 	if !couch.Field[bool](previous, "latest") {
 		return
 	}
-	if _, err := r.db.Save(ctx, previous.With("latest", false)); err != nil && !couch.IsConflict(err) {
+	if err := r.db.SaveUnlessBeaten(ctx, previous.With("latest", false)); err != nil {
 		slog.Warn("left the previous version for the versions function to unmark", "template", nameOf(previous), "error", err)
 	}
 }

@@ -123,13 +123,14 @@ func (r *Registry) settleLatest(ctx context.Context, name string) error {
 		return err
 	}
 	if !couch.Field[bool](top, "latest") {
-		if _, err := r.db.Save(ctx, top.With("latest", true)); err != nil && !couch.IsConflict(err) {
+		if err := r.db.SaveUnlessBeaten(ctx, top.With("latest", true)); err != nil {
 			return err
 		}
 	}
+	topNumber, _ := numberOf(top)
 	var outdated []string
 	for _, row := range rows {
-		if parse(row.Value).Number < parse(top).Number {
+		if number, _ := numberOf(row.Value); number < topNumber {
 			outdated = append(outdated, row.ID)
 		}
 	}
@@ -140,11 +141,6 @@ func (r *Registry) settleLatest(ctx context.Context, name string) error {
 				unmarked = append(unmarked, found.Winner().With("latest", false))
 			}
 		}
-		for _, saved := range r.db.SaveAll(ctx, unmarked) {
-			if saved.Err != nil && !couch.IsConflict(saved.Err) {
-				return saved.Err
-			}
-		}
-		return nil
+		return r.db.SaveUnlessBeaten(ctx, unmarked...)
 	})
 }

@@ -1,11 +1,11 @@
 package render
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"strconv"
-	"strings"
+
+	"couchbell/shared/couch"
 )
 
 // Variables are what a template sees. They hold JSON values only, as Liquid can call the methods of anything else.
@@ -16,34 +16,15 @@ func NewVariables(doc, data json.RawMessage, db string) Variables {
 	return Variables{"doc": decode(doc), "data": decode(data), "db": db}
 }
 
+// decode keeps an order number such as 9007199254740993 from being rounded on its way into an email.
 func decode(text json.RawMessage) any {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	var value any
-	_ = decoder.Decode(&value)
-	return exactNumbers(value)
-}
-
-// exactNumbers keeps an order number such as 9007199254740993 from being rounded on its way into an email.
-func exactNumbers(value any) any {
-	switch value := value.(type) {
-	case map[string]any:
-		for key, member := range value {
-			value[key] = exactNumbers(member)
+	whole := func(digits json.Number) any {
+		if number, err := strconv.Atoi(digits.String()); err == nil {
+			return number
 		}
-	case []any:
-		for i, item := range value {
-			value[i] = exactNumbers(item)
-		}
-	case json.Number:
-		if whole, err := strconv.Atoi(value.String()); err == nil {
-			return whole
-		}
-		if float, err := value.Float64(); err == nil && strings.ContainsAny(value.String(), ".eE") {
-			return float
-		}
-		return value.String()
+		return digits.String()
 	}
+	value, _ := couch.DecodeExactly(text, whole, func(float float64) any { return float })
 	return value
 }
 

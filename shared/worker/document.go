@@ -47,11 +47,11 @@ func reread(ctx context.Context, db *couch.DB, id string) (couch.Object, error) 
 // document survives an application that is at that moment deleting the edit as the conflict's loser.
 func (d document) prune(ctx context.Context, db *couch.DB) error {
 	for _, leaf := range d.outdated {
-		_, err := db.Save(ctx, map[string]any{"_id": leaf.ID, "_rev": leaf.Rev, "_deleted": true})
+		err := db.SaveUnlessBeaten(ctx, leaf.Tombstone())
 		switch {
 		case couch.IsDenied(err):
 			slog.Warn("an old result may hide an edit, as its branch may not be deleted", "db", db.Name, "id", leaf.ID, "error", err)
-		case err != nil && !couch.IsConflict(err) && !couch.IsNotFound(err) && !errors.Is(err, couch.ErrNoQuorum):
+		case err != nil && !couch.IsNotFound(err) && !errors.Is(err, couch.ErrNoQuorum):
 			return fmt.Errorf("delete an outdated result in %s: %w", db.Name, err)
 		}
 	}
