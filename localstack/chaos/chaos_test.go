@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"couchbell/localstack/replicas"
 	"couchbell/localstack/rig"
 	"couchbell/shared/core/retry"
 )
@@ -26,7 +27,7 @@ var (
 	faultCount   = flag.Int("chaos.faults", 0, "how many faults, if not the usual")
 	nodeCount    = flag.Int("chaos.nodes", 0, "1 or 3, to run on only that many nodes")
 	only         = flag.String("chaos.only", "", "use only the faults whose names match this pattern")
-	patience     = flag.Duration("chaos.patience", 5*time.Minute, "how long after the last fault a run counts as stuck")
+	patience     = flag.Duration("chaos.patience", 5*time.Minute, "how long Couchbell may get nothing new done before what is unfinished counts as stuck")
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -102,6 +103,7 @@ func storm(t *testing.T, p profile, s setup) {
 	random := rand.New(rand.NewPCG(*seed, 0))
 	stories, strikes := invent(random, p.triggers), schedule(t, random, p, s)
 	w := newWorld(t, s)
+	w.pouch = replicas.Start(t)
 	stories = append(stories, w.writeOldOrders(random, p.triggers/100)...)
 	random.Shuffle(len(stories), func(i, j int) { stories[i], stories[j] = stories[j], stories[i] })
 	w.start()

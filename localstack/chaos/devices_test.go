@@ -11,7 +11,8 @@ import (
 	"couchbell/shared/couch"
 )
 
-// device is an offline client's copy of one document, as PouchDB would keep it.
+// device is an offline client's copy of one document, as PouchDB would keep it. Unlike real replicas, thousands of them
+// can share their requests.
 type device struct {
 	doc couch.Object
 	// history has the hashes of its revisions, newest first.
@@ -70,19 +71,23 @@ func (p person) pull() (leaves []device) {
 	return leaves
 }
 
-// createOffline writes the document on a device, which syncs at once and then loses its connection. It mostly stays
-// away until Couchbell has written to the document, as only then is there a conflict.
+// createOffline writes the document on a device, which syncs at once and then loses its connection.
 func (p person) createOffline() device {
 	d := p.push(device{}.saved(p.random, p.document()))
+	p.stayOffline(d.rev())
+	return d
+}
+
+// stayOffline mostly lasts until Couchbell has written on top of a revision, as only then is there a conflict.
+func (p person) stayOffline(rev string) {
 	if p.pause(); p.random.IntN(4) == 0 {
-		return d
+		return
 	}
 	for range 8 {
-		if found, _ := p.read(); (found.Winner() != nil && found.Winner().Rev() != d.rev()) || !retry.Sleep(p.ctx, time.Second) {
-			break
+		if found, _ := p.read(); (found.Winner() != nil && found.Winner().Rev() != rev) || !retry.Sleep(p.ctx, time.Second) {
+			return
 		}
 	}
-	return d
 }
 
 // twoDevices makes a conflict that is the users' own, whose winner must be the one that CouchDB alone would choose.

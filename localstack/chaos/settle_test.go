@@ -14,12 +14,12 @@ const quietFor = 25 * time.Second
 // settle waits until Couchbell has nothing left to do, or has had long enough, and judges.
 func (w *world) settle(stories []*story) verdict {
 	var quiet quietSpell
-	for deadline := time.Now().Add(*patience); ; {
-		w.awaitLull(deadline)
+	for done := (progress{at: time.Now()}); ; {
+		w.awaitLull(&done)
 		w.deleteRevived(stories)
 		looked := time.Now()
 		open := w.findRuns(couch.Selector{"$or": []couch.Selector{{"state": couch.Selector{"$in": pendingStates}}, {"due": couch.Selector{"$gt": 0}}}})
-		busy, late := w.engine.busy(), looked.After(deadline)
+		busy, late := w.engine.busy(), done.hasStalled(w.sink)
 		claimsAllIsWell := quiet.extend(w, open, busy) >= quietFor
 		if late || claimsAllIsWell || (!busy && !slices.ContainsFunc(open, run.pending)) {
 			v := judge(stories, w.gather(stories))
@@ -43,10 +43,23 @@ func (w *world) settle(stories []*story) verdict {
 	}
 }
 
+// progress is counted in deeds, of which there are only so many. A slow machine gets its time, and a loop does not.
+type progress struct {
+	deeds int
+	at    time.Time
+}
+
+func (p *progress) hasStalled(s *sink) bool {
+	if deeds := s.deeds(); deeds > p.deeds {
+		*p = progress{deeds, time.Now()}
+	}
+	return time.Since(p.at) > *patience
+}
+
 // awaitLull returns once the ledger takes few writes. To search it costs CouchDB as much as many runs do.
-func (w *world) awaitLull(deadline time.Time) {
+func (w *world) awaitLull(done *progress) {
 	const fewWrites = 20
-	for before := w.ledgerWrites(); time.Now().Before(deadline); {
+	for before := w.ledgerWrites(); !done.hasStalled(w.sink); {
 		time.Sleep(time.Second)
 		now := w.ledgerWrites()
 		if now-before < fewWrites && w.backlog() < fewWrites {

@@ -113,6 +113,17 @@ func (s *sink) effects() map[string][]effect {
 	return all
 }
 
+// deeds counts what has happened at least once.
+func (s *sink) deeds() int {
+	seen := map[deed]bool{}
+	for _, effects := range s.effects() {
+		for _, e := range effects {
+			seen[e.deed] = true
+		}
+	}
+	return len(seen)
+}
+
 func (s *sink) acceptWebhook(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
 	if err != nil {

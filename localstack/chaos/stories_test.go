@@ -103,6 +103,9 @@ var plots = []*plot{
 	{"offline-discarding", 3, anyAction, requestDatabases, 0, discardingLosers},
 	{"two-devices", 3, anyAction, requestDatabases, 0, twoDevices},
 	{"two-devices-settled", 2, anyAction, requestDatabases, 0, settledConflict},
+	{"pouchdb-discarding", 1, anyAction, requestDatabases, 0, discardingOnPouchDB},
+	{"pouchdb-settled", 1, anyAction, requestDatabases, 0, settlingOnPouchDB},
+	{"pouchdb-deleted", 1, anyAction, requestDatabases, 0, deletingOnPouchDB},
 
 	{"order", 6, noRequest, ruleDatabases, 2, placeOrder},
 	{"order-edited", 3, []string{"", command}, ruleDatabases, 2, func(p person) { p.createAndEdit(p.document().With("type", "order")) }},

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"couchbell/localstack/couchdb"
+	"couchbell/localstack/replicas"
 	"couchbell/localstack/rig"
 	"couchbell/shared/core/retry"
 	"couchbell/shared/couch"
@@ -45,6 +46,7 @@ type world struct {
 	couchDBURL, smtpURL                 string
 	couchDB                             *couch.Client
 	crowds                              map[string]crowd
+	pouch                               *replicas.PouchDB
 	messages                            sentMessages
 	backup                              backup
 	renames                             atomic.Int64

@@ -2,7 +2,10 @@
 package replicas
 
 import (
-	"encoding/json"
+	"fmt"
+	"io"
+	"net/rpc"
+	"net/rpc/jsonrpc"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,10 +18,8 @@ import (
 )
 
 // PouchDB is a Node.js process that keeps databases in memory. A database is named by a word, or by its URL.
-type PouchDB struct {
-	calls   *json.Encoder
-	answers *json.Decoder
-}
+// Calls may overlap, so that one which waits for a server holds up no other.
+type PouchDB struct{ node *rpc.Client }
 
 // Start installs PouchDB and runs it until the test ends.
 func Start(t *testing.T) *PouchDB {
@@ -39,19 +40,23 @@ func Start(t *testing.T) *PouchDB {
 	require.NoError(t, err)
 	require.NoError(t, node.Start())
 	t.Cleanup(func() { _ = node.Wait() })
-	return &PouchDB{calls: json.NewEncoder(stdin), answers: json.NewDecoder(stdout)}
+	return &PouchDB{jsonrpc.NewClient(struct {
+		io.Reader
+		io.WriteCloser
+	}{stdout, stdin})}
 }
 
-func (p *PouchDB) call(t *testing.T, answer any, call ...any) {
+func (p *PouchDB) call(t *testing.T, answer any, method string, args ...any) {
 	t.Helper()
-	require.NoError(t, p.calls.Encode(call))
-	require.NoError(t, p.answers.Decode(answer), "PouchDB failed at %s", call)
+	require.NoError(t, p.node.Call(method, args, answer), "PouchDB failed at %s %s", method, args)
 }
 
-// Put saves a document on top of its _rev.
-func (p *PouchDB) Put(t *testing.T, db string, doc couch.Object) {
+// Put saves a document on top of its _rev, and returns it with its new one.
+func (p *PouchDB) Put(t *testing.T, db string, doc couch.Object) couch.Object {
 	t.Helper()
-	p.call(t, new(any), "put", db, doc)
+	var saved struct{ Rev string }
+	p.call(t, &saved, "put", db, doc)
+	return doc.With("_rev", saved.Rev)
 }
 
 // Delete puts a tombstone on each of the revisions.
@@ -72,14 +77,21 @@ func (p *PouchDB) Leaves(t *testing.T, db, id string) (leaves []couch.Object) {
 // Replicate copies some documents from one database to another.
 func (p *PouchDB) Replicate(t *testing.T, from, to string, ids []string) {
 	t.Helper()
+	require.NoError(t, p.TryReplicate(from, to, ids))
+}
+
+// TryReplicate is Replicate for a server that may be down.
+func (p *PouchDB) TryReplicate(from, to string, ids []string) error {
 	if len(ids) == 0 {
-		return
+		return nil
 	}
 	var outcome struct {
 		Refused int `json:"doc_write_failures"`
 	}
-	p.call(t, &outcome, "replicate", from, to, ids)
-	require.Zero(t, outcome.Refused)
+	if err := p.node.Call("replicate", []any{from, to, ids}, &outcome); err != nil || outcome.Refused == 0 {
+		return err
+	}
+	return fmt.Errorf("%d documents were refused", outcome.Refused)
 }
 
 // Compact drops the bodies of all but the leaves.

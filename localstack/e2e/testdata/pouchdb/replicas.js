@@ -1,4 +1,4 @@
-// Keeps PouchDB databases in memory for package replicas, which sends one call a line and reads one answer a line.
+// Keeps PouchDB databases in memory for package replicas, which calls it by JSON-RPC 1.0, a message to a line.
 import { createInterface } from "node:readline";
 
 import http from "pouchdb-adapter-http";
@@ -35,7 +35,10 @@ const calls = {
 };
 
 for await (const line of createInterface({ input: process.stdin })) {
-  const [call, name, ...args] = JSON.parse(line);
-  console.log(JSON.stringify((await calls[call](open(name), ...args)) ?? null));
+  const { id, method, params: [[name, ...args]] } = JSON.parse(line);
+  calls[method](open(name), ...args).then(
+    (result) => console.log(JSON.stringify({ id, result: result ?? {} })),
+    (error) => console.log(JSON.stringify({ id, error: `${error.name}: ${error.message}` })),
+  );
 }
 process.exit(0);
