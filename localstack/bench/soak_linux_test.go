@@ -20,18 +20,20 @@ func BenchmarkSoak(b *testing.B) {
 	for b.Loop() {
 		try(b, func(t *trial) {
 			serve, began := t.startWarmServe(), time.Now()
-			var lastTenth time.Time
-			for i := range bursts {
-				if i == bursts-bursts/10 {
-					lastTenth = time.Now()
+			var rate float64
+			for range 10 {
+				tenthBegan, before := time.Now(), t.accepted.Load()
+				for range bursts / 10 {
+					t.writeSignups(*size)
+					// The next burst is written while this one is worked on, so that serve is never idle.
+					t.awaitMail(t.asked - *size)
 				}
-				t.writeSignups(*size)
-				// The next burst is written while this one is worked on, so that serve is never idle.
-				t.awaitMail(t.asked - *size)
+				rate = float64(t.accepted.Load()-before) / time.Since(tenthBegan).Seconds()
+				b.Logf("%d sent, %.0f a second, %.0f MiB resident", t.accepted.Load(), rate, t.statusMiB(serve.PID, "VmRSS"))
 			}
 			t.awaitMail(t.asked)
 			f.add("triggers/s", float64(*size*bursts)/time.Since(began).Seconds())
-			f.add("last-tenth/s", float64(*size*(bursts/10+1))/time.Since(lastTenth).Seconds())
+			f.add("last-tenth/s", rate)
 			t.awaitResults()
 			f.add("peak-MiB", t.statusMiB(serve.PID, "VmHWM"))
 			require.NoError(t, syscall.Kill(serve.PID, syscall.SIGTERM))
