@@ -24,11 +24,10 @@ func (r replica) save(doc couch.Object) couch.Object {
 	return doc
 }
 
-func (r replica) saveOften(doc couch.Object, note string) couch.Object {
+func (r replica) saveOften(doc couch.Object, note string) {
 	for range []int{1, 1, 2, 5}[r.random.IntN(4)] {
 		doc = r.save(doc.With("note", note))
 	}
-	return doc
 }
 
 func (r replica) pushAll() {
