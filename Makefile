@@ -20,7 +20,7 @@ TEST := AWS_ENDPOINT_URL= ERL_FLAGS='+S 1 +SDcpu 1 +SDio 3' go test -count=1 -ve
 SLOW_TESTS := TestConsole|TestCluster|TestChaos/aws|TestAReleaseRuns|TestTheCheckpointAdvances
 
 .DEFAULT_GOAL := help
-.PHONY: help build dev demo test test-race test-other-engine test-slow test-postfix chaos bench lint lint-workflow format manual clean install dist FORCE
+.PHONY: help build dev demo test test-race test-other-engine test-slow test-postfix chaos bench soak lint lint-workflow format manual clean install dist FORCE
 .PHONY: build-aws synth deploy destroy cdk localstack test-localstack deploy-localstack test-moto
 
 help: ## List these targets
@@ -68,9 +68,12 @@ chaos: build ## Kill and cut off every part under load, and count what was lost 
 	go test -count=1 -timeout 3h -v -run '^TestChaos/$(PART)' ./localstack/chaos -args -chaos.full $(CHAOS)
 
 bench: build ## Measure speed; docs/internals/performance.md has the figures
-	go test -run '^$$' -bench '$(or $(PART),.)' -benchtime 3x -timeout 2h ./localstack/bench -args $(BENCH)
+	go test -run '^$$' -bench '$(or $(PART),.)' $(if $(PART),,-skip Soak) -benchtime 3x -timeout 2h ./localstack/bench -args $(BENCH)
 	go test -p 1 -run '^$$' -bench '$(or $(PART),.)' -timeout 30m ./shared/couch ./shared/templates/registry ./shared/store/history
 	go test -run '^$$' -bench '$(or $(PART),.)' -benchtime 1x -timeout 30m ./shared/engine/feed
+
+soak: build ## Send 1,000,000 emails through serve, which takes about an hour and a half
+	go test -v -run '^$$' -bench Soak -benchtime 1x -timeout 3h ./localstack/bench -args $(BENCH)
 
 lint: $(LINT) ## Check all code, tests too
 	$(LINT) run
