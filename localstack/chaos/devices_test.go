@@ -34,8 +34,11 @@ func (d device) replicated() couch.Object {
 	return d.doc.With("_rev", d.rev()).With("_revisions", map[string]any{"start": len(d.history), "ids": d.history})
 }
 
+// offlineEdits is how often someone saves between two syncs.
+func (p person) offlineEdits() int { return []int{1, 1, 2, 5}[p.random.IntN(4)] }
+
 func (p person) editOffline(d device, note string) device {
-	for i := range []int{1, 1, 2, 5}[p.random.IntN(4)] {
+	for i := range p.offlineEdits() {
 		d = d.saved(p.random, d.doc.With("note", note).With("edits", i+1))
 	}
 	return d

@@ -25,7 +25,7 @@ func (r replica) save(doc couch.Object) couch.Object {
 }
 
 func (r replica) saveOften(doc couch.Object, note string) {
-	for range []int{1, 1, 2, 5}[r.random.IntN(4)] {
+	for range r.offlineEdits() {
 		doc = r.save(doc.With("note", note))
 	}
 }
@@ -95,7 +95,9 @@ func deletingOnPouchDB(p person) {
 	phone := p.replica("phone")
 	shown := phone.createAndLeave()
 	if p.random.IntN(2) == 0 {
-		shown = append(phone.pullUntil(""), shown)[0]
+		if pulled := phone.pullUntil(""); len(pulled) > 0 {
+			shown = pulled[0]
+		}
 	}
 	p.pause()
 	phone.save(deleting(shown))
