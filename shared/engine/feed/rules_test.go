@@ -291,7 +291,8 @@ func TestTheMarksAndCheckpointsOfTheFirstReleaseAreHonoured(t *testing.T) {
 	edit(t, db, "during the upgrade", open, paid)
 	edit(t, db, "overtaken during the upgrade", paid, shipped)
 	require.Equal(t, []string{"during the upgrade@2", "overtaken during the upgrade@1 held", "still queued@1"}, r.start(receipt).fired(db))
-	require.True(t, couch.IsNotFound(db.Get(t.Context(), "_local/couchbell-0123", nil)))
+	// It goes only after the one that replaces it is saved.
+	eventually(t, "the former checkpoint is gone", func() bool { return couch.IsNotFound(db.Get(t.Context(), "_local/couchbell-0123", nil)) })
 
 	edit(t, db, "old", paid)
 	edit(t, db, "overtaken long ago", shipped)
