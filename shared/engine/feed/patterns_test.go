@@ -123,7 +123,7 @@ func TestAnUpdateThatCouchDBLosesIsMadeUpFor(t *testing.T) {
 			_, _ = w.Write([]byte(`{"results":[],"last_seq":"1-a"}`))
 		}
 	})
-	require.Contains(t, r.awaitState(db.Name, heartbeat.Stalled).Error, "503")
+	r.awaitStall(db.Name, "503")
 	lost := ask(t, db, "lost")
 	down.Store(false)
 	r.awaitRefs(lost)

@@ -150,12 +150,25 @@ func (r *rig) awaitBeat(what string, holds func(heartbeat.Beat) bool) (beat hear
 	return beat
 }
 
-func (r *rig) awaitState(db string, state heartbeat.State) (found heartbeat.Database) {
+func (r *rig) awaitState(db string, state heartbeat.State) heartbeat.Database {
 	r.t.Helper()
-	r.awaitBeat(db+" is "+string(state), func(beat heartbeat.Beat) bool {
+	return r.awaitDatabase(db, "is "+string(state), func(listed heartbeat.Database) bool { return listed.State == state })
+}
+
+// awaitStall passes over a stall that is only a slow reply, and one that is so new that its lag rounds to nothing.
+func (r *rig) awaitStall(db, cause string) heartbeat.Database {
+	r.t.Helper()
+	return r.awaitDatabase(db, "lags, stalled by "+cause, func(listed heartbeat.Database) bool {
+		return listed.State == heartbeat.Stalled && strings.Contains(listed.Error, cause) && listed.LagSeconds > 0
+	})
+}
+
+func (r *rig) awaitDatabase(db, what string, holds func(heartbeat.Database) bool) (found heartbeat.Database) {
+	r.t.Helper()
+	r.awaitBeat(db+" "+what, func(beat heartbeat.Beat) bool {
 		return slices.ContainsFunc(beat.Databases, func(listed heartbeat.Database) bool {
 			found = listed
-			return listed.Name == db && listed.State == state
+			return listed.Name == db && holds(listed)
 		})
 	})
 	return found

@@ -26,10 +26,7 @@ func TestEachStateOfADatabaseIsReported(t *testing.T) {
 	r.aws.Inject(refusing("/", http.StatusBadRequest))
 	r.couchDB.Inject(nil)
 	ref := ask(t, db, "doc")
-	stalled := r.awaitState(db.Name, heartbeat.Stalled)
-	require.Contains(t, stalled.Error, "send to the queue")
-	require.Equal(t, 1, stalled.Pending)
-	require.Positive(t, stalled.LagSeconds)
+	require.Equal(t, 1, r.awaitStall(db.Name, "send to the queue").Pending)
 	require.NoError(t, r.Health(time.Now()), "a restart would not bring SQS back")
 
 	r.aws.Inject(nil)
@@ -40,11 +37,14 @@ func TestEachStateOfADatabaseIsReported(t *testing.T) {
 func TestTheBacklogAndItsAgeOutliveAPoller(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	couchtest.Fill(t, r.createDB(""), "doc", 50, couchtest.Same(asking))
+	db := r.createDB("")
+	couchtest.Fill(t, db, "doc", 50, couchtest.Same(asking))
 	backlog := func(beat heartbeat.Beat) heartbeat.Backlog { return beat.Queues["triggers"] }
 	before := backlog(r.start(onlyNamed).awaitBeat("the backlog has aged", func(beat heartbeat.Beat) bool { return backlog(beat).OldestSeconds >= 1 }))
 	require.Equal(t, 50, before.References)
 
+	// A poller that stops may not get to save its checkpoint, and the next would then send them all again.
+	awaitRelayed(t, db)
 	after := backlog(r.start(onlyNamed).awaitBeat("it beats", func(heartbeat.Beat) bool { return true }))
 	require.Equal(t, 50, after.References)
 	require.GreaterOrEqual(t, after.OldestSeconds, before.OldestSeconds)
