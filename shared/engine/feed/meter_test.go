@@ -2,6 +2,7 @@ package feed
 
 import (
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -45,7 +46,9 @@ func TestADelayAllowsForOrdinaryMatchesOnceForAllOfAPatternsDatabases(t *testing
 		}
 		return passed
 	}
-	require.Equal(t, 864_000, passed(864_000/50, 24*time.Hour), "ten a second for a day")
-	require.Equal(t, 100+10*25, passed(300, 10*time.Second))
-	require.Equal(t, 100, passed(300, time.Second))
+	synctest.Test(t, func(t *testing.T) {
+		require.Equal(t, 864_000, passed(864_000/50, 24*time.Hour), "ten a second for a day")
+		require.Equal(t, 100+10*25, passed(300, 10*time.Second))
+		require.Equal(t, 100, passed(300, time.Second))
+	})
 }

@@ -40,6 +40,20 @@ func backup(t *testing.T, orders int) *couch.DB {
 	return db
 }
 
+// restore keeps the poller from reading on until the replicator has finished. On a busy machine its batches can come
+// further apart than the lull after which a new database's first matches are counted.
+func (r *rig) restore(from, to *couch.DB) {
+	restored := make(chan struct{})
+	defer close(restored)
+	r.couchDB.Inject(func(w http.ResponseWriter, request *http.Request, forward http.Handler) {
+		if request.URL.Path == "/"+to.Name+"/_changes" {
+			<-restored
+		}
+		forward.ServeHTTP(w, request)
+	})
+	couchtest.Replicate(r.t, from, to)
+}
+
 func TestARestoreIntoANewDatabaseIsHeldWhole(t *testing.T) {
 	t.Parallel()
 	for name, restore := range map[string]func(r *rig, copyIn func()){
@@ -69,7 +83,7 @@ func TestARestoreIntoANewDatabaseIsHeldWhole(t *testing.T) {
 			t.Parallel()
 			r, orders := newMemoryRig(t), backup(t, 50)
 			db := couchtest.Client.DB(r.prefix)
-			restore(r, func() { couchtest.Replicate(t, orders, db) })
+			restore(r, func() { r.restore(orders, db) })
 			require.Equal(t, [2]int{0, 50}, r.outcome(db))
 			r.requireOrderRuns(db)
 		})
@@ -101,6 +115,10 @@ func TestAnImportIsHeldButNoBacklogAndNoEditOfWhatHasFired(t *testing.T) {
 	r.requireOrderRuns(db)
 }
 
+// imported fits in one page, and is a surge even for a feed that is kept waiting for half a minute, as each second of
+// delay allows for 25 more matches.
+const imported = 900
+
 func TestASurgeOutlastsThePoller(t *testing.T) {
 	t.Parallel()
 	r := newMemoryRig(t)
@@ -108,20 +126,20 @@ func TestASurgeOutlastsThePoller(t *testing.T) {
 	db := r.createDB("")
 	couchtest.Fill(t, db, "old", 10, couchtest.Same(open))
 	r.start(receipt).fired(db)
-	couchtest.Fill(t, db, "imported", 200, couchtest.Same(paid))
+	couchtest.Fill(t, db, "imported", imported, couchtest.Same(paid))
 	eventually(t, "the import is queued", func() bool { return len(r.drain()) > 0 })
 	r.stop()
 	close(r.memory.gate)
 	couchtest.Fill(t, db, "the rest", 20, couchtest.Same(paid))
-	require.Equal(t, [2]int{0, 220}, r.start(receipt).outcome(db))
+	require.Equal(t, [2]int{0, imported + 20}, r.start(receipt).outcome(db))
 }
 
 func TestASurgeEndsThoughLaterChangesAreStillOnTheirWay(t *testing.T) {
 	t.Parallel()
 	r := newMemoryRig(t)
 	db := r.inUse()
-	couchtest.Fill(t, db, "imported", 200, couchtest.Same(paid))
-	require.Equal(t, [2]int{0, 200}, r.outcome(db))
+	couchtest.Fill(t, db, "imported", imported, couchtest.Same(paid))
+	require.Equal(t, [2]int{0, imported}, r.outcome(db))
 
 	time.Sleep(2 * time.Second)
 	r.memory.stopStoring()
@@ -205,8 +223,8 @@ func TestAFailedReadDoesNotMakeAnImportABacklog(t *testing.T) {
 		_, _ = reply.Body.WriteTo(w)
 	})
 	db := r.inUse()
-	couchtest.Fill(t, db, "imported", 900, couchtest.Same(paid))
-	require.Equal(t, [2]int{0, 900}, r.outcome(db))
+	couchtest.Fill(t, db, "imported", imported, couchtest.Same(paid))
+	require.Equal(t, [2]int{0, imported}, r.outcome(db))
 }
 
 func TestWhatABusyQueueKeptWaitingIsJudgedByItsRate(t *testing.T) {
