@@ -96,10 +96,23 @@ func TestTheSweepTrimsAfterKeepAndThenCompacts(t *testing.T) {
 	require.NoError(t, sweeper.History.Install(t.Context()))
 	first := couch.Key{ID: "r", Rev: couchtest.Get(t, db, "r").Rev()}
 
-	for _, after := range []time.Duration{0, time.Hour - time.Second, time.Hour} {
+	trimsAfter := func(after time.Duration) bool {
 		require.NoError(t, sweeper.runAt(t.Context(), noon.Add(after)))
-		require.Equal(t, after == time.Hour, couch.Field[bool](couchtest.Get(t, db, "r"), "trimmed"), after)
+		return couch.Field[bool](couchtest.Get(t, db, "r"), "trimmed")
 	}
+	require.False(t, trimsAfter(0))
+	// A sweep waits only a few seconds for the index that it has set going, and then makes do with what is there.
+	for deadline := time.Now().Add(time.Minute); ; {
+		require.False(t, trimsAfter(time.Hour-time.Second))
+		counts, _, err := sweeper.History.Stale().Counts(t.Context())
+		require.NoError(t, err)
+		if counts[core.Failed] == 1 {
+			break
+		}
+		require.True(t, time.Now().Before(deadline), "no sweep has brought the index up to date")
+	}
+	require.False(t, trimsAfter(time.Hour-time.Second))
+	require.True(t, trimsAfter(time.Hour))
 	require.Eventually(t, func() bool {
 		found, err := db.Read(t.Context(), first)
 		return err == nil && found.Winner() == nil
