@@ -58,12 +58,15 @@ func TestBehindNginxWithAPrefixAPrivateAuthorityAndBuffering(t *testing.T) {
 	})
 
 	t.Run("a part of a backlog arrives though the feed has no end", func(t *testing.T) {
-		couchtest.Fill(t, direct, "doc", 5100, couchtest.Same(`{}`))
+		// With several shards, a part ends when the quickest is through, however far behind the others are.
+		backlog := couchtest.Client.DB(couchtest.Name())
+		require.NoError(t, backlog.Do(ctx, http.MethodPut, "?q=1", nil, nil))
+		couchtest.Fill(t, backlog, "doc", 5100, couchtest.Same(`{}`))
 		behind.Inject(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
 			r.URL.RawQuery = strings.Replace(r.URL.RawQuery, "timeout=50", "timeout=50000", 1)
 			forward.ServeHTTP(w, r)
 		})
-		page, err := db.Changes(ctx, couch.Beginning, couch.Filter{Selector: couch.Selector{"n": -1}}, 0)
+		page, err := client.DB(backlog.Name).Changes(ctx, couch.Beginning, couch.Filter{Selector: couch.Selector{"n": -1}}, 0)
 		require.NoError(t, err)
 		require.True(t, page.More)
 		require.Greater(t, couch.Generation(page.End), 4000)
