@@ -73,7 +73,7 @@ func TestCommands(t *testing.T) {
 		require.Zero(t, result.Active[2])
 		require.False(t, result.Repeat)
 		d.awaitQuiet(db)
-		if result.Active[1]-result.Active[0] < 1 {
+		if wasQuick(result) {
 			require.Equal(t, 1, resultsWritten(t, db, "free"), "a quick run writes once")
 		}
 	})
@@ -222,7 +222,7 @@ func TestCommands(t *testing.T) {
 	})
 
 	t.Run("a refused result stays in the ledger with the reason, and repeats nothing", func(t *testing.T) {
-		couchtest.Put(t, db, "_design/guard", `{"validate_doc_update":"function (doc, old) { if (old && old.locked) throw {forbidden: 'no edits'}; if (old && old.buggy) doc.a.b }"}`)
+		guard(t, db, "if (old && old.locked) throw {forbidden: 'no edits'}; if (old && old.buggy) doc.a.b")
 		for id, reason := range map[string]string{"locked": "403 forbidden: no edits", "buggy": "CouchDB answered 500"} {
 			tally := filepath.Join(t.TempDir(), "tally")
 			couchtest.Put(t, db, id, fmt.Sprintf(`{%q:true,"trigger":{"command":"tally","args":[%q]}}`, id, tally))
@@ -234,7 +234,7 @@ func TestCommands(t *testing.T) {
 			require.Len(t, d.ledgerRun(run).Attempts, 1)
 		}
 
-		couchtest.Put(t, db, "_design/guard", `{}`)
+		guard(t, db, "")
 		couchtest.Put(t, db, "locked", string(couchtest.Get(t, db, "locked").JSON()))
 		result := awaitEnd(t, db, "locked")
 		require.Equal(t, "1\n", done[string](t, result))

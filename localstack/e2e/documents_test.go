@@ -33,6 +33,21 @@ func awaitState(t testing.TB, db *couch.DB, id string, state core.State) {
 	eventually(t, id+" is "+string(state), func() bool { return resultOf(t, db, id).State == state })
 }
 
+// awaitPutOff waits until a request has been tried and waits again, and its document has been told. A document gets only
+// the first sign of its run, which is "running" if the attempt was slow.
+func (d *dev) awaitPutOff(db *couch.DB, id string) (run core.Run) {
+	d.t.Helper()
+	eventually(d.t, id+" is put off", func() bool {
+		shown := resultOf(d.t, db, id).State
+		run = d.ledgerRun(d.runOf(db, id))
+		return run.State == core.Waiting && (shown == core.Waiting || shown == core.Running)
+	})
+	return run
+}
+
+// wasQuick reports whether a run ended too soon to be shown as running, which takes further writes.
+func wasQuick(result core.Result) bool { return result.Active[1]-result.Active[0] < 1 }
+
 // ask writes a document that has only a trigger, and waits for its end.
 func ask(t testing.TB, db *couch.DB, id, request string) core.Result {
 	t.Helper()
@@ -69,6 +84,19 @@ func updates(t testing.TB, db *couch.DB) int {
 	seq, err := db.UpdateSeq(t.Context())
 	require.NoError(t, err)
 	return couch.Generation(seq)
+}
+
+// guard gives db a validation function with this body, and waits until it is in force. CouchDB refreshes its cache of
+// them only after it has answered the write.
+func guard(t testing.TB, db *couch.DB, body string) {
+	t.Helper()
+	probe := couchtest.Name()
+	function := "function (doc, old) { if (doc.probe === '" + probe + "') throw {forbidden: 'probe'}; " + body + " }"
+	couchtest.Put(t, db, "_design/guard", string(couch.Object{}.With("validate_doc_update", function).JSON()))
+	eventually(t, "the validation function is in force", func() bool {
+		_, err := db.Save(t.Context(), map[string]string{"_id": couchtest.Name(), "probe": probe})
+		return couch.IsDenied(err)
+	})
 }
 
 func (d *dev) ledgerEntry(run string) couch.Object {

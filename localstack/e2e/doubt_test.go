@@ -66,6 +66,8 @@ func TestDoubt(t *testing.T) {
 				d.makeDue(d.runOf(db, id))
 			}
 			require.Equal(t, c.want, awaitEnd(t, db, id).State, id)
+			// The ledger is told of the write-back afterwards, and the next case must not take that write for its own.
+			d.awaitQuiet(db)
 			require.Len(t, box.received(t), c.emails, id)
 		}
 	})
@@ -109,7 +111,11 @@ func TestDoubt(t *testing.T) {
 	t.Run("events may be late, repeated and out of order, and only trouble reaches the document", func(t *testing.T) {
 		result := ask(t, db, "bounced", emailTo("hello", "a@example.com", `,"cc":"b@example.com"`))
 		const delivery, bounce = `{"recipients":["a@example.com"]}`, `{"bounceType":"Permanent","bounceSubType":"General","bouncedRecipients":[{"emailAddress":"b@example.com"}]}`
-		rev := couchtest.Get(t, db, "bounced").Rev()
+		d.awaitQuiet(db)
+		rev, written := couchtest.Get(t, db, "bounced").Rev(), resultsWritten(t, db, "bounced")
+		if wasQuick(result) {
+			require.Equal(t, 1, written)
+		}
 		d.mailEvent(result.Run, "Delivery", delivery)
 		eventually(t, "the delivery is recorded", func() bool { return d.ledgerRun(result.Run).Delivery != nil })
 		require.Equal(t, rev, couchtest.Get(t, db, "bounced").Rev())
@@ -123,7 +129,7 @@ func TestDoubt(t *testing.T) {
 		eventually(t, "the document is told", func() bool { return resultOf(t, db, "bounced").Delivery != nil })
 		result.Delivery = &core.Delivery{State: core.Bounced, Recipients: []string{"b@example.com"}, Reason: "Permanent: General"}
 		require.Equal(t, result, resultOf(t, db, "bounced"))
-		require.Equal(t, 2, resultsWritten(t, db, "bounced"))
+		require.Equal(t, written+1, resultsWritten(t, db, "bounced"))
 		require.Len(t, d.ledgerRun(result.Run).Events, 2)
 		eventually(t, "the run owes nothing more", func() bool { return d.ledgerRun(result.Run).Due == 0 })
 	})

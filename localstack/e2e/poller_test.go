@@ -52,7 +52,7 @@ func TestPollerAndCouchDBFaults(t *testing.T) {
 	d.start()
 
 	t.Run("databases may be created later", func(t *testing.T) {
-		require.Contains(t, d.log(), "waiting for the database to be created")
+		d.awaitLog("waiting for the database to be created")
 		for _, name := range []string{"jobs", "other", "user/a+b"} {
 			done[string](t, ask(t, d.createDB(name), "first", okRequest))
 		}
@@ -129,7 +129,9 @@ func TestPollerAndCouchDBFaults(t *testing.T) {
 	t.Run("a bad checkpoint means the start, never now", func(t *testing.T) {
 		for i, since := range []any{"garbage", "", "now", "7-g1AAAA", nil} {
 			d.awaitQuiet(jobs)
-			writes, complaints := updates(t, jobs), strings.Count(d.log(), "the checkpoint is unusable")
+			before, err := jobs.UpdateSeq(t.Context())
+			require.NoError(t, err)
+			complaints := strings.Count(d.log(), "the checkpoint is unusable")
 			pids := d.pids("poller")
 			require.NoError(t, syscall.Kill(pids[len(pids)-1], syscall.SIGSTOP))
 			checkpoint := rig.CheckpointsOf(t, jobs)[0]
@@ -138,10 +140,16 @@ func TestPollerAndCouchDBFaults(t *testing.T) {
 			couchtest.Put(t, jobs, id, okDoc)
 			d.restart("poller", syscall.SIGKILL)
 
-			done[string](t, awaitEnd(t, jobs, id))
+			result := awaitEnd(t, jobs, id)
+			done[string](t, result)
 			d.awaitQuiet(jobs)
 			require.Equal(t, complaints+1, strings.Count(d.log(), "the checkpoint is unusable"))
-			require.Equal(t, writes+couch.Generation(couchtest.Get(t, jobs, id).Rev()), updates(t, jobs), "nothing else was written")
+			var changes struct{ Results []struct{ ID string } }
+			require.NoError(t, jobs.Do(t.Context(), http.MethodGet, "/_changes?since="+before, nil, &changes))
+			require.Equal(t, []struct{ ID string }{{id}}, changes.Results, "nothing else was written")
+			if wasQuick(result) {
+				require.Equal(t, couch.Generation(before)+2, updates(t, jobs), "the request and its result")
+			}
 		}
 	})
 

@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"couchbell/shared/api/status"
-	"couchbell/shared/core"
 	"couchbell/shared/couch"
 	"couchbell/shared/couch/couchtest"
 )
@@ -77,7 +76,7 @@ func TestSESLimitsHoldMailAndUseNoAttempts(t *testing.T) {
 			held := decode[status.Report](t, d.call("GET /status", ""), http.StatusOK).Held
 			return len(held) == 1 && held[0].Runs == 1 && held[0].Reason == reason+": "+code+": as the test wished"
 		})
-		awaitState(t, db, code, core.Waiting)
+		d.awaitPutOff(db, code)
 		ses.Inject(nil)
 		result := awaitEnd(t, db, code)
 		done[sent](t, result)

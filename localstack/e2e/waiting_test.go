@@ -117,8 +117,7 @@ func testSynchronousTriggers(t *testing.T, d *dev, monitor *couch.DB) {
 	})
 
 	t.Run("a result that the document refuses comes from the ledger", func(t *testing.T) {
-		couchtest.Put(t, monitor, "_design/guard", `{"validate_doc_update":
-			"function (doc, old) { if (doc.bad || (doc.frozen && old)) throw({forbidden: 'not here'}); }"}`)
+		guard(t, monitor, "if (doc.bad || (doc.frozen && old)) throw {forbidden: 'not here'}")
 		requireProblem(t, submit("25s", "bad", `{"bad":true,"trigger":{"command":"free"}}`), 403, "not here")
 		frozen := decode[answered](t, submit("25s", "frozen", `{"frozen":true,"trigger":{"command":"greet","args":["ice"]}}`), 200)
 		require.Equal(t, "hello ice\n", done[string](t, frozen.Trigger))
@@ -131,6 +130,7 @@ func testSynchronousTriggers(t *testing.T, d *dev, monitor *couch.DB) {
 		private := d.createDB("private")
 		couchtest.Put(t, private, "secret", `{"trigger":{"command":"free"}}`)
 		couchtest.Put(t, monitor, "silent", `{}`)
+		d.awaitQuiet(monitor)
 		writes := updates(t, monitor) + updates(t, private)
 		for db, status := range map[string]int{"private": 404, "_users": 404, "couchbell_runs": 404, "monitor/../private": 404, "orders": 422} {
 			requireProblem(t, d.call("GET /triggers?id=secret&db="+url.QueryEscape(db), ""), status, "couchbell.yaml")
@@ -163,6 +163,7 @@ func testPrintedFeeds(t *testing.T, d *dev, monitor *couch.DB) {
 	require.Contains(t, output, "Mem:")
 
 	// From here on the feeds are open first, and have a failure and another document's success to pass over.
+	d.awaitQuiet(monitor)
 	since, err := monitor.UpdateSeq(t.Context())
 	require.NoError(t, err)
 	proxy, opened := couchtest.NewProxy(t, d.CouchDBURL), make(chan struct{}, 3)

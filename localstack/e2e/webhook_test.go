@@ -110,15 +110,21 @@ func TestWebhooks(t *testing.T) {
 	t.Run("every attempt is signed, and has the run as its id", func(t *testing.T) {
 		verifier, err := standardwebhooks.NewWebhook(signingSecret)
 		require.NoError(t, err)
-		endpoints.answer("crm", hangingUp, replying(http.StatusRequestTimeout, ""), func(w http.ResponseWriter, r *http.Request) {
+		endpoints.answer("crm", replying(http.StatusRequestTimeout, "", "Retry-After", "3600"), hangingUp, func(w http.ResponseWriter, r *http.Request) {
 			assert.NoError(t, verifier.Verify(couchtest.Body(r), r.Header))
 			body := couchtest.Object(t, string(couchtest.Body(r)))
 			assert.Equal(t, []string{"leads", "signed"}, []string{couch.Field[string](body, "db"), couch.Field[couch.Object](body, "doc").ID()})
 			thanks(w, r)
 		})
-		result := ask(t, db, "signed", `{"webhook":"crm"}`)
+		couchtest.Put(t, db, "signed", `{"trigger":{"webhook":"crm"}}`)
+		// The worker that hears of the first write could write the result too, so the retries wait until it has left.
+		run := d.awaitPutOff(db, "signed")
+		d.awaitQuiet(db)
+		d.makeDue(run.ID)
+		result := awaitEnd(t, db, "signed")
 		require.Equal(t, map[string]any{"status": 200.0, "body": "thanks"}, done[map[string]any](t, result))
 		require.Equal(t, []string{result.Run, result.Run, result.Run}, endpoints.calls("crm"))
+		require.Len(t, d.ledgerRun(result.Run).Attempts, 3)
 		require.Equal(t, 2, resultsWritten(t, db, "signed"), "retries do not each write")
 	})
 
@@ -143,8 +149,7 @@ func TestWebhooks(t *testing.T) {
 		for header, want := range map[string]time.Duration{"3600": time.Hour, inAnHour: time.Hour, "99999999999999999999": 24 * time.Hour} {
 			endpoints.answer("crm", replying(http.StatusTooManyRequests, "", "Retry-After", header))
 			couchtest.Put(t, db, header, `{"trigger":{"webhook":"crm"}}`)
-			awaitState(t, db, header, core.Waiting)
-			require.WithinDuration(t, time.Now().Add(want), d.ledgerRun(d.runOf(db, header)).Due.Time(), 10*time.Minute)
+			require.WithinDuration(t, time.Now().Add(want), d.awaitPutOff(db, header).Due.Time(), 10*time.Minute)
 		}
 	})
 
