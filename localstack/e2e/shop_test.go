@@ -196,9 +196,11 @@ func (s shopSuite) testComplaint(t *testing.T) {
 	unwanted := ask(t, s.db, "after-complaint", emailTo("hello", address, ""))
 	require.Equal(t, core.Cancelled, unwanted.State)
 	require.Contains(t, unwanted.Error, "reported an email as spam")
+	eventually(t, "the document shows the complaint", func() bool { return resultOf(t, s.db, "unwelcome").Delivery != nil })
 }
 
 func (s shopSuite) testTrial(t *testing.T) {
+	s.awaitQuiet(s.db)
 	dir, writes := t.TempDir(), updates(t, s.db)
 	writeFiles(t, dir, map[string]string{
 		"draft/template.yaml": "subject: Draft for {{ doc.name }}\nattach: [invoice.pdf]", "draft/body.txt": "x", ".sample.json": "\ufeff{\"name\": \"Ada\"}",
