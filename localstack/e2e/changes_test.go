@@ -101,6 +101,8 @@ func TestNothingIsMissedOrRepeatedAcrossOutagesAndChanges(t *testing.T) {
 			status, _ := d.run("status")
 			return strings.Contains(status, "as in a restore")
 		})
+		// The lull that ends a surge counts from when the feed has read the last of it.
+		d.awaitQuiet(restored)
 		time.Sleep(time.Second)
 		couchtest.Put(t, restored, "real", order(box, "real", ""))
 		d.awaitQuiet(restored)

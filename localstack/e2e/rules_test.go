@@ -74,7 +74,7 @@ func TestRules(t *testing.T) {
 		couchtest.Put(t, orders, "nameless", `{"type":"order"}`)
 		d.awaitQuiet(orders)
 		require.Equal(t, []string{"new"}, box.recipients(t))
-		require.Contains(t, d.log(), "`to` of the rule confirm: {{ doc.email }} has no value")
+		d.awaitLog("`to` of the rule confirm: {{ doc.email }} has no value")
 	})
 
 	t.Run("an old document fires only if it did not match before, or by backfill", func(t *testing.T) {
@@ -134,6 +134,10 @@ func TestARewindRepeatsNothing(t *testing.T) {
 	couchtest.Fill(t, orders, "asked", 500, couchtest.Same(`{"trigger":`+emailTo("note", box.at("a"), "")+`}`))
 	couchtest.Fill(t, orders, "order", 500, couchtest.Same(order(box, "b", "")))
 	awaitDone(t, orders, 500)
+	// A run that is held or put off under load is in no queue, and a rule's run shows in no document.
+	eventually(t, "every run is done and owes nothing more", func() bool {
+		return count(t, runs, couch.Selector{"state": "done", "due": couch.Selector{"$exists": false}}) == 1000
+	})
 	d.awaitQuiet(orders)
 	require.Len(t, box.received(t), 1000)
 	orderWrites, runWrites := updates(t, orders), updates(t, runs)

@@ -208,7 +208,7 @@ databases:
 	tally, err := os.ReadFile(filepath.Join(d.dir, "..", "tally"))
 	require.NoError(t, err)
 	require.Equal(t, want, strings.Fields(string(tally)))
-	require.Equal(t, status.OK, d.health())
+	d.awaitReport(t, "good health", func(r status.Report) bool { return r.Health == status.OK })
 }
 
 func TestServeSaysWhyItCannotStart(t *testing.T) {
