@@ -44,7 +44,6 @@ type feed struct {
 
 // reading is a feed's state for as long as its database and its queue stay the same.
 type reading struct {
-	created       int64
 	queueIdentity string
 	// seed keeps what an earlier reading has seen from counting.
 	seed maphash.Seed

@@ -73,7 +73,7 @@ func (f *feed) open(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	r.created, r.subscribers, r.surges = info.Created, f.subscribe(r.baseline), surgesAt(last)
+	r.subscribers, r.surges = f.subscribe(r.baseline), surgesAt(last, info.Created)
 	r.main, r.live = last.cursors(r.subscribers, r.queueIdentity)
 	r.checkpoints = checkpoints{safe: r.positions(), saved: last}
 	if r.main.Since == couch.Beginning {

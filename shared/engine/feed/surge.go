@@ -27,6 +27,8 @@ const (
 
 // surgeRecord is the part of a checkpoint that lets a surge outlast a poller.
 type surgeRecord struct {
+	// Created is that of the database which the rest is about, if CouchDB tells it.
+	Created int64 `json:"created,omitempty"`
 	// Established is set once the database is known to be in use. Filled is when it was first seen not to be empty.
 	Established bool  `json:"established,omitempty"`
 	Filled      int64 `json:"filled,omitempty"`
@@ -37,6 +39,7 @@ type surgeRecord struct {
 
 // surges is what one feed knows about how its database is being written to.
 type surges struct {
+	created     int64
 	established bool
 	filled      int64
 	// known is set if the database had a checkpoint, and so was not created while nothing watched.
@@ -50,8 +53,13 @@ type surges struct {
 	firstAt      time.Time
 }
 
-func surgesAt(last checkpoint) surges {
-	s := surges{established: last.Established, filled: last.Filled, surged: last.Surged, known: last.Format != 0, surging: map[string]time.Time{}, meters: map[string]*meter{}}
+func surgesAt(last checkpoint, created int64) surges {
+	s := surges{created: created, surging: map[string]time.Time{}, meters: map[string]*meter{}}
+	if last.Created != 0 && last.Created != created {
+		// A feed that did not see its database deleted and created again has saved into the new one what it knew of the old.
+		return s
+	}
+	s.established, s.filled, s.surged, s.known = last.Established, last.Filled, last.Surged, last.Format != 0
 	for _, rule := range last.Surging {
 		s.surging[rule] = time.Now()
 	}
@@ -59,7 +67,7 @@ func surgesAt(last checkpoint) surges {
 }
 
 func (s *surges) record() surgeRecord {
-	record := surgeRecord{Established: s.established, Filled: s.filled, Surged: s.surged}
+	record := surgeRecord{Created: s.created, Established: s.established, Filled: s.filled, Surged: s.surged}
 	if len(s.surging) > 0 {
 		record.Surging = slices.Sorted(maps.Keys(s.surging))
 	}
@@ -99,7 +107,7 @@ func (f *feed) holdSurges(ctx context.Context, c *cursor, page couch.Page, refs 
 	if err != nil {
 		return 0, err
 	}
-	if info.Created != f.created {
+	if info.Created != f.surges.created {
 		// It has been deleted and created again, and CouchDB replays it without a word.
 		f.reading = nil
 		return soon, nil

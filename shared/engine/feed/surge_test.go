@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -40,18 +41,35 @@ func backup(t *testing.T, orders int) *couch.DB {
 	return db
 }
 
-// restore keeps the poller from reading on until the replicator has finished. On a busy machine its batches can come
-// further apart than the lull after which a new database's first matches are counted.
-func (r *rig) restore(from, to *couch.DB) {
-	restored := make(chan struct{})
-	defer close(restored)
+// holdReads keeps the poller's next requests for a database's changes waiting until release. Held closes with the first.
+func (r *rig) holdReads(db *couch.DB) (held <-chan struct{}, release func()) {
+	arrived, released := make(chan struct{}), make(chan struct{})
+	arrive := sync.OnceFunc(func() { close(arrived) })
 	r.couchDB.Inject(func(w http.ResponseWriter, request *http.Request, forward http.Handler) {
-		if request.URL.Path == "/"+to.Name+"/_changes" {
-			<-restored
+		if request.URL.Path == "/"+db.Name+"/_changes" {
+			arrive()
+			<-released
 		}
 		forward.ServeHTTP(w, request)
 	})
+	return arrived, func() { close(released) }
+}
+
+// restore keeps the poller from reading on until the replicator has finished. On a busy machine its batches can come
+// further apart than the lull after which a new database's first matches are counted.
+func (r *rig) restore(from, to *couch.DB) {
+	_, release := r.holdReads(to)
+	defer release()
 	couchtest.Replicate(r.t, from, to)
+}
+
+// recreateUnseen deletes a database and creates it again, with some documents, between two of the poller's reads.
+func (r *rig) recreateUnseen(db *couch.DB) {
+	held, release := r.holdReads(db)
+	defer release()
+	<-held
+	require.NoError(r.t, db.Do(r.t.Context(), http.MethodDelete, "", nil, nil))
+	couchtest.Fill(r.t, r.createDB(""), "setting", 2, couchtest.Same(`{}`))
 }
 
 func TestARestoreIntoANewDatabaseIsHeldWhole(t *testing.T) {
@@ -76,6 +94,16 @@ func TestARestoreIntoANewDatabaseIsHeldWhole(t *testing.T) {
 			time.Sleep(time.Second)
 			require.NoError(r.t, db.Do(r.t.Context(), http.MethodDelete, "", nil, nil))
 			r.createDB("")
+			copyIn()
+		},
+		"created again unseen, and given a checkpoint first": func(r *rig, copyIn func()) {
+			db := r.createDB("")
+			r.start(receipt)
+			edit(r.t, db, "first", paid)
+			require.Equal(r.t, []string{"first@1"}, r.fired(db))
+			time.Sleep(time.Second)
+			r.recreateUnseen(db)
+			require.Empty(r.t, r.fired(db))
 			copyIn()
 		},
 	} {
