@@ -142,6 +142,22 @@ func TestServe(t *testing.T) {
 		})
 	})
 
+	t.Run("a restart that is slow to get the lease is not ready until a new rule is in force", func(t *testing.T) {
+		couchDB.Inject(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+			if strings.Contains(string(couchtest.Body(r)), `"_id":"owner"`) {
+				couchDB.Inject(nil)
+				time.Sleep(3 * time.Second)
+			}
+			forward.ServeHTTP(w, r)
+		})
+		d.configure(serveConfig + "    rules: [{name: greet, when: {type: visitor}, command: say}]")
+		d.start()
+		couchtest.Put(t, jobs, "visitor", `{"type":"visitor"}`)
+		eventually(t, "the rule has fired", func() bool {
+			return count(t, d.admin.DB("couchbell_runs"), couch.Selector{"rule": "greet", "state": core.Done}) == 1
+		})
+	})
+
 	t.Run("its log holds no secret", func(t *testing.T) {
 		login, _, _ := strings.Cut(strings.TrimPrefix(couchDB.URL, "http://"), "@")
 		require.NotContains(t, d.log(), login)

@@ -82,10 +82,10 @@ func (s *server) awaitStart(ctx context.Context, began time.Time) {
 	for g := s.current.Load(); ctx.Err() == nil; {
 		look, cancel := context.WithTimeout(ctx, 2*time.Second)
 		ready := g.AwaitFeeds(look, began)
-		if cancel(); ready {
+		if cancel(); ready || s.lease.IsStandingBy() {
 			return
 		}
-		if beat, err := heartbeat.Read(ctx, g.CouchDB.WithSilence(feed.Silence).DB(g.State.Name)); !s.leading.Load() && (err != nil || beat.Ready) {
+		if _, err := heartbeat.Read(ctx, g.CouchDB.WithSilence(feed.Silence).DB(g.State.Name)); err != nil && !s.leading.Load() {
 			return
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"couchbell/shared/core"
@@ -42,7 +43,8 @@ type Lease struct {
 	Templates     *couch.DB
 	VersionsQueue string
 
-	timing timing
+	timing     timing
+	standingBy atomic.Bool
 	// mutex guards Deployment.Watches.
 	mutex sync.Mutex
 }
@@ -59,6 +61,9 @@ func (l *Lease) self() Deployment {
 	defer l.mutex.Unlock()
 	return l.Deployment
 }
+
+// IsStandingBy reports whether Lead waits for a holder that it has seen alive. One that has died is only waited out.
+func (l *Lease) IsStandingBy() bool { return l.standingBy.Load() }
 
 // Check returns a *core.Error if the ledger belongs to another deployment. It writes nothing, and waits for CouchDB.
 func (l *Lease) Check(ctx context.Context) error {
@@ -119,6 +124,7 @@ func (l *Lease) acquire(ctx context.Context, holder string) error {
 
 // await returns the record once its lease may be taken or, unless it is to stand by, once it shows this deployment.
 func (l *Lease) await(ctx context.Context, standBy bool) (record, error) {
+	defer l.standingBy.Store(false)
 	var seen observation
 	for logged := ""; ; {
 		current, err := l.read(ctx)
@@ -136,6 +142,9 @@ func (l *Lease) await(ctx context.Context, standBy bool) (record, error) {
 			}
 			if seen.gone || (seen.ours && !standBy) {
 				return current, nil
+			}
+			if seen.running {
+				l.standingBy.Store(true)
 			}
 		}
 		if waitingFor != logged && ctx.Err() == nil {

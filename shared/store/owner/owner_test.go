@@ -2,6 +2,7 @@ package owner
 
 import (
 	"context"
+	"net/http"
 	"os/exec"
 	"testing"
 	"testing/synctest"
@@ -116,6 +117,38 @@ func TestAStandbyWaitsAStrangerIsRefusedAndAMoveFollowsAStop(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, onAWS, last)
 	require.NoError(t, leaseOn(state, laptop).Check(t.Context()))
+}
+
+func TestOnlyAHolderThatRenewsItsLeaseMakesAStandby(t *testing.T) {
+	t.Parallel()
+	state, looks := couchtest.NewDB(t), make(chan struct{})
+	held := record{ID: recordID, Format: format, Owner: served, Holder: "another", Renewed: time.Now()}
+	held.Owner.Host = "elsewhere"
+	var err error
+	held.Rev, err = state.Save(t.Context(), held)
+	require.NoError(t, err)
+	proxy := couchtest.NewProxy(t, couchtest.URL)
+	proxy.Inject(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		select {
+		case looks <- struct{}{}:
+		default:
+		}
+		forward.ServeHTTP(w, r)
+	})
+	client, err := couch.New(proxy.URL)
+	require.NoError(t, err)
+
+	lease := leaseOn(client.DB(state.Name), served)
+	_, stop := start(t, lease)
+	for range 5 {
+		<-looks
+	}
+	require.False(t, lease.IsStandingBy(), "the holder may have died")
+	held.Renewed = held.Renewed.Add(time.Second)
+	_, err = state.Save(t.Context(), held)
+	require.NoError(t, err)
+	require.Eventually(t, lease.IsStandingBy, 2*time.Minute, 20*time.Millisecond)
+	require.NoError(t, stop())
 }
 
 func TestALeaderThatFallsSilentIsReplacedAndThenStandsBy(t *testing.T) {
