@@ -1,15 +1,20 @@
 package e2e
 
 import (
+	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"couchbell/localstack/rig"
 	"couchbell/shared/actions/email/mailtest"
+	"couchbell/shared/app"
+	"couchbell/shared/couch"
+	"couchbell/shared/couch/couchtest"
 )
 
 // TestANewProjectSendsItsFirstEmail runs the guide's own commands. Only the addresses of the servers are the test's.
@@ -39,7 +44,7 @@ func TestANewProjectSendsItsFirstEmail(t *testing.T) {
 	require.Contains(t, confirmation.Text, "Hello Ada,")
 }
 
-func TestTheSmokeTestOfASenderWithNoMailboxSuppressesNobody(t *testing.T) {
+func TestTheSmokeTestOfASenderWithNoMailboxSuppressesNobodyAndLeavesNothing(t *testing.T) {
 	t.Parallel()
 	d := newDev(t, `email: {from: noreply@example.com, smtp: "${SMTP_URL}"}`).only(served)
 	server := mailtest.StartServer(t, mailtest.Options{})
@@ -50,9 +55,20 @@ func TestTheSmokeTestOfASenderWithNoMailboxSuppressesNobody(t *testing.T) {
 		return nil
 	})
 	d.env = append(d.env, "SMTP_URL=smtp://"+server.Address)
+	stored := make(chan struct{}, 9)
+	d.throughProxy(d.withCouchDB()).Inject(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		if strings.Contains(string(couchtest.Body(r)), `"new_edits":false`) && strings.HasPrefix(r.URL.Path, "/couchbell_state/") {
+			// The failure is in the ledger well before it is in its document.
+			time.Sleep(time.Second)
+			defer func() { stored <- struct{}{} }()
+		}
+		forward.ServeHTTP(w, r)
+	})
 	report, err := d.start().run("doctor", "--smoke")
 	require.Error(t, err, report)
 	require.Contains(t, report, "no such user")
+	eventually(t, "the failure has been written back", func() bool { return len(stored) > 0 })
+	require.True(t, couch.IsNotFound(d.admin.DB("couchbell_state").Get(t.Context(), app.SmokeTemplate, nil)))
 	suppressed, err := d.run("suppressions")
 	require.NoError(t, err, suppressed)
 	require.NotContains(t, suppressed, "noreply@example.com")

@@ -151,16 +151,31 @@ func (s *smokeTest) startRun(ctx context.Context) (err error) {
 func (s *smokeTest) awaitMail(ctx context.Context) error {
 	return s.awaitRun(ctx, func(run core.Run) (string, error) {
 		state := fmt.Sprintf("the run is %s: %s", run.State, cmp.Or(run.Error, "no reason is known"))
-		switch {
-		case run.State != core.Done && (run.State.Final() || run.Resource.Attention):
-			return "", errors.New(state)
-		case run.State != core.Done:
+		if !run.State.Final() && !run.Resource.Attention {
 			return state, nil
 		}
-		var doc struct{ Trigger core.Result }
-		err := s.State.Get(ctx, smokeID, &doc)
-		return pendingIf(doc.Trigger.State != core.Done, "the email was sent, and its document does not have the result"), err
+		// A failure waits for this too: what a worker wrote after the clean-up would stay behind.
+		written, err := s.isWrittenBack(ctx, run)
+		switch {
+		case err != nil:
+			return "", err
+		case run.State == core.Done:
+			return pendingIf(!written, "the email was sent, and its document does not have the result"), nil
+		case !written:
+			return state, nil
+		}
+		return "", errors.New(state)
 	})
+}
+
+// isWrittenBack reports whether the run's worker has made its last write. Until a run ends, its document is told only once.
+func (s *smokeTest) isWrittenBack(ctx context.Context, run core.Run) (bool, error) {
+	var doc struct{ Trigger core.Result }
+	err := s.State.Get(ctx, smokeID, &doc)
+	if !run.State.Final() {
+		return doc.Trigger.State != "", err
+	}
+	return doc.Trigger.State == run.State && !run.WriteBack, err
 }
 
 func (s *smokeTest) awaitDelivery(ctx context.Context) error {
