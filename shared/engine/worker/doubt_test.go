@@ -78,7 +78,7 @@ func TestASlowRunKeepsItsLeaseAndHoldsUpNothingElse(t *testing.T) {
 
 	r.answer(nil)
 	require.Empty(t, w.Work(t.Context(), []core.Ref{r.put("quick", "", request)}))
-	require.Equal(t, core.Done, r.result(r.db, "quick").State)
+	r.await("the quick run is done while the slow ones go on", func() bool { return r.result(r.db, "quick").State == core.Done })
 	unblock()
 	w.Wait()
 	r.work(r.due(r.runs(core.Waiting)...)...)

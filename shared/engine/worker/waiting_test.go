@@ -223,16 +223,24 @@ func TestARetryIsNotRedirectedByADocumentWithAnotherKey(t *testing.T) {
 
 func TestAScheduleThatIsWithdrawnWhileItsWorkerStallsDoesNotStart(t *testing.T) {
 	r := newRig(t, rule("paid", func(rule *core.Rule) { rule.Schedule.At = "{{ doc.at }}" }))
-	at := time.Now().Add(time.Second)
-	ref := r.put("order", "paid", `{"status":"paid","at":%q}`, at.Format(time.RFC3339Nano))
-	r.proxy.Inject(func(w http.ResponseWriter, request *http.Request, forward http.Handler) {
-		if request.URL.Path == "/"+r.runsDB.Name+"/_bulk_get" {
-			r.proxy.Inject(nil)
-			r.put("order", "paid", `{"_deleted":true}`)
-			time.Sleep(time.Until(at) + 10*time.Millisecond)
+	// A worker that reads after the time rightly starts the run, so on a busy machine the lead grows until one reads before it.
+	for lead := time.Second; ; lead *= 2 {
+		id, at, stalled := lead.String(), time.Now().Add(lead), make(chan time.Time, 1)
+		ref := r.put(id, "paid", `{"status":"paid","at":%q}`, at.Format(time.RFC3339Nano))
+		r.proxy.Inject(func(w http.ResponseWriter, request *http.Request, forward http.Handler) {
+			if request.URL.Path == "/"+r.runsDB.Name+"/_bulk_get" {
+				r.proxy.Inject(nil)
+				stalled <- time.Now()
+				r.remove(id, "paid")
+				time.Sleep(time.Until(at) + 10*time.Millisecond)
+			}
+			forward.ServeHTTP(w, request)
+		})
+		r.answer(nil)
+		r.work(ref)
+		if (<-stalled).Before(at) {
+			require.Empty(t, r.acted())
+			return
 		}
-		forward.ServeHTTP(w, request)
-	})
-	r.work(ref)
-	require.Empty(t, r.acted())
+	}
 }
