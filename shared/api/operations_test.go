@@ -147,12 +147,11 @@ func testRules(t *testing.T, o operator) {
 		o.store(t, runs...)
 	}
 	listed := func() (lines []string) {
-		// The list waits only a few seconds for the index, and then counts what that has so far.
-		require.Eventually(t, func() bool {
-			_, stale, err := o.History.Counts(t.Context())
-			return err == nil && !stale
-		}, 2*time.Minute, 20*time.Millisecond)
-		for _, rule := range ask[status.RuleList](t, o, "GET /rules", "").Items {
+		rules := status.RuleList{CountsStale: true}
+		for deadline := time.Now().Add(2 * time.Minute); rules.CountsStale; rules = ask[status.RuleList](t, o, "GET /rules", "") {
+			require.True(t, time.Now().Before(deadline), "the counts have not caught up")
+		}
+		for _, rule := range rules.Items {
 			lines = append(lines, fmt.Sprintf("%s paused=%t removed=%t held=%d cancelled=%d", rule.Name, rule.Paused, rule.Removed, rule.Held, rule.Counts[core.Cancelled]))
 		}
 		return lines

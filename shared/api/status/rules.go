@@ -20,7 +20,8 @@ type RuleStates interface {
 
 // RuleList is every rule of the configuration, in its order, and then those that were removed and still hold runs.
 type RuleList struct {
-	Items []Rule `json:"items" nullable:"false"`
+	Items       []Rule `json:"items" nullable:"false"`
+	CountsStale bool   `json:"counts_stale,omitempty" doc:"The counts are of some time ago, as during a burst"`
 }
 
 // Rule is a rule with what it holds.
@@ -75,11 +76,11 @@ func (s Sources) ListRules(ctx context.Context) (RuleList, error) {
 	if err != nil {
 		return RuleList{}, err
 	}
-	counts, err := index.CountEach(ctx, filters)
+	counts, stale, err := index.CountEach(ctx, filters)
 	for i := range rules {
 		rules[i].Counts = counts[i]
 	}
-	return RuleList{Items: rules}, err
+	return RuleList{Items: rules, CountsStale: stale}, err
 }
 
 // FindRule returns a rule without its counts, or a *core.Error.

@@ -19,14 +19,14 @@ func (h *History) Counts(ctx context.Context) (counts map[core.State]int, stale 
 }
 
 // CountEach is Counts for the runs that pass each filter. It gives nil for one that the index cannot count.
-func (h *History) CountEach(ctx context.Context, filters []Filter) (counts []map[core.State]int, err error) {
+func (h *History) CountEach(ctx context.Context, filters []Filter) (counts []map[core.State]int, stale bool, err error) {
 	index, counts := h.reading(h.indexWait), make([]map[core.State]int, len(filters))
 	for i, filter := range filters {
 		if scope, exact := filter.scope(); exact && err == nil {
 			counts[i], err = index.counts(ctx, scope)
 		}
 	}
-	return counts, err
+	return counts, index.stale, err
 }
 
 func (r *reading) counts(ctx context.Context, scope any) (map[core.State]int, error) {

@@ -200,6 +200,9 @@ func TestAnIndexThatIsBehindSaysSoAndShowsNothingOutdated(t *testing.T) {
 	require.True(t, page.Stale)
 	require.Len(t, page.Runs, 1)
 	require.Equal(t, "stayed", page.Runs[0].Run)
+	_, stale, err := slow.CountEach(t.Context(), []Filter{{DB: "db"}})
+	require.NoError(t, err)
+	require.True(t, stale)
 }
 
 func TestTheIndexWaitsForAQuietLedger(t *testing.T) {

@@ -35,6 +35,9 @@ func (c Rules) Run(ctx context.Context, s Session) error {
 		rows = append(rows, row)
 	}
 	err = terminal.Table(s.Out, rows)
+	if rules.CountsStale {
+		s.remark("The counts of done and failed runs are catching up with a burst.")
+	}
 	for _, rule := range rules.Items {
 		if rule.Held > 0 {
 			s.remark("%s of %s: %s", rule.Name, rule.DB, rule.Reason)

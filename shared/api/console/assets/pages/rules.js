@@ -112,10 +112,11 @@ async function hold(rule, { session, signal }) {
 /** @param {Visit} visit */
 export default async function rulesPage(visit) {
   const [holds, list] = [h("div", { class: "stack slot" }), h("div", { class: "card" })];
+  const catchingUp = h("p", { class: "muted" }, "These counts are catching up with a burst of runs.");
 
   async function update() {
-    /** @type {List<Rule>} */
-    const { items } = await get(["rules"], {}, visit.signal);
+    /** @type {List<Rule> & {counts_stale?: boolean}} */
+    const { items, counts_stale } = await get(["rules"], {}, visit.signal);
     const holding = items.filter((rule) => rule.held > 0 && stateOf(rule) !== "active");
     refresh(holds, await Promise.all(holding.map((rule) => hold(rule, visit))));
     const advice = [
@@ -124,8 +125,9 @@ export default async function rulesPage(visit) {
       " in couchbell.yaml.",
     ];
     refresh(list, items.length ? table("listing rules", columns(visit.session), items) : empty("No rules yet", advice));
+    catchingUp.hidden = !counts_stale;
   }
 
   await update();
-  return [heading(h("h1", {}, "Rules")), live(visit.signal, 4000, update), holds, list];
+  return [heading(h("h1", {}, "Rules")), live(visit.signal, 4000, update), holds, list, catchingUp];
 }
