@@ -54,8 +54,9 @@ func startBalancer(ctx context.Context, nodes []*Server) (*balancer, error) {
 	server := &http.Server{ReadHeaderTimeout: time.Minute, Handler: &httputil.ReverseProxy{
 		Rewrite:       b.route,
 		FlushInterval: -1,
-		Transport:     &http.Transport{MaxIdleConnsPerHost: 64},
-		ErrorLog:      log.New(io.Discard, "", 0),
+		// A node that is cut off can answer a request twice, and on a connection that is kept the next would get that.
+		Transport: &http.Transport{DisableKeepAlives: true},
+		ErrorLog:  log.New(io.Discard, "", 0),
 	}}
 	go func() { _ = server.Serve(listener) }()
 	address.Host = listener.Addr().String()

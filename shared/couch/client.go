@@ -199,7 +199,7 @@ func (c *Client) send(ctx context.Context, method, path string, payload []byte) 
 		defer done()
 	}
 	sent := time.Now()
-	response, err := c.http.Do(request)
+	response, err := c.roundTrip(request)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package couch
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -247,4 +248,49 @@ func TestASilentHTTP2ConnectionIsReplacedWithinTwentySeconds(t *testing.T) {
 		})
 		require.Less(t, time.Since(start), 20*time.Second)
 	})
+}
+
+func TestARequestThatIsAnsweredTwiceGivesNoOtherTheWrongReply(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/twice" {
+			_, _ = fmt.Fprintf(w, "%q", r.URL.Path)
+			return
+		}
+		connection, stream, err := http.NewResponseController(w).Hijack()
+		assert.NoError(t, err)
+		defer connection.Close()
+		// Each reply from here on comes one request late.
+		const failure = "500 Internal Server Error\r\nContent-Length: 20\r\n\r\n{\"error\":\"nodedown\"}"
+		for reply := failure; ; {
+			_, _ = io.WriteString(connection, "HTTP/1.1 "+reply)
+			next, err := http.ReadRequest(stream.Reader)
+			if err != nil {
+				return
+			}
+			_, _ = io.Copy(io.Discard, next.Body)
+			if reply = failure; next.URL.Path == "/b" {
+				reply = "200 OK\r\nContent-Length: 4\r\n\r\n\"/a\""
+			}
+		}
+	}))
+	defer server.Close()
+	client, err := New(server.URL)
+	require.NoError(t, err)
+
+	require.ErrorContains(t, client.Do(t.Context(), http.MethodGet, "/twice", nil, nil), "nodedown")
+	for _, path := range []string{"/a", "/b"} {
+		var answered string
+		assert.NoError(t, client.Do(t.Context(), http.MethodPost, path, struct{}{}, &answered))
+		assert.Equal(t, path, answered)
+	}
+}
+
+func TestADocumentIsNotTakenFromTheReplyToAnotherRead(t *testing.T) {
+	for _, answer := range []string{`{"ok":{"_id":"bob","_rev":"1-a"}}`, `{"error":{"id":"bob","error":"not_found"}}`} {
+		client := clientOf(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, `{"results":[{"id":"bob","docs":[`+answer+`]}]}`)
+		}), "right")
+		_, err := client.DB("people").Read(t.Context(), Key{ID: "ann"})
+		require.ErrorIs(t, err, errOthersReply)
+	}
 }

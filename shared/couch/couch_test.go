@@ -49,6 +49,17 @@ func TestOddNamesAndIDs(t *testing.T) {
 	}
 }
 
+func TestAnIDThatNoDocumentCanHaveIsMissing(t *testing.T) {
+	db := couchtest.NewDB(t)
+	for _, id := range []string{"", "_reserved", "_design/", "_local/", "_local/a", "not \xff\xfe UTF-8", "\x00"} {
+		for _, rev := range []string{"", "1-a"} {
+			found, err := db.Read(t.Context(), couch.Key{ID: id, Rev: rev})
+			require.NoError(t, err, "%q", id)
+			require.Empty(t, found.Leaves)
+		}
+	}
+}
+
 func TestObjectKeepsOrderAndExactNumbers(t *testing.T) {
 	doc := couchtest.Object(t, `{"z":9007199254740993,"m":1,"a":{"y":1,"b":2}}`)
 	//nolint:testifylint // JSONEq would overlook the order and round the number

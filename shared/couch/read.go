@@ -36,6 +36,9 @@ var (
 // ErrLagging is for a read that lacks a revision which is known to exist.
 var ErrLagging = errors.New("CouchDB answered without a revision that it has shown before; is a node down or cut off?")
 
+// errOthersReply is what roundTrip prevents, where it is a proxy that has kept the connection.
+var errOthersReply = errors.New("the reply is that of another request; a proxy in front of CouchDB must not reuse its connections")
+
 var errEnough = errors.New("the rest of the reply is not wanted")
 
 // Key asks for a document: one revision of it, or without Rev all its leaves.
@@ -182,7 +185,7 @@ func (db *DB) readPage(ctx context.Context, keys []Key, query string) ([]Found, 
 				return errEnough
 			}
 			before := reply.InputOffset()
-			found, err := decodeLeaves(reply)
+			found, err := decodeLeaves(reply, key.ID)
 			if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && strings.Contains(syntax.Error(), "max depth") {
 				page = append(page, Found{Key: key, TooDeep: true})
 				return errEnough
@@ -206,8 +209,9 @@ func (db *DB) readPage(ctx context.Context, keys []Key, query string) ([]Found, 
 	return page, nil
 }
 
-func decodeLeaves(reply *json.Decoder) (found Found, _ error) {
+func decodeLeaves(reply *json.Decoder, id string) (found Found, _ error) {
 	var result struct {
+		ID   string `json:"id"`
 		Docs []struct {
 			OK    Object `json:"ok"`
 			Error *Error `json:"error"`
@@ -215,6 +219,10 @@ func decodeLeaves(reply *json.Decoder) (found Found, _ error) {
 	}
 	if err := reply.Decode(&result); err != nil {
 		return found, err
+	}
+	// As runes, the id has what JSON made of any bytes that are not UTF-8.
+	if result.ID != string([]rune(id)) {
+		return found, errOthersReply
 	}
 	if len(result.Docs) > maxFoundLeaves {
 		return Found{TooLarge: true}, nil

@@ -3,7 +3,9 @@ package couch
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"net"
 	"net/http"
+	"net/http/httptrace"
 	"time"
 )
 
@@ -30,4 +32,20 @@ func newTransport(authorities []*x509.Certificate) (*http.Transport, error) {
 	}
 	transport.TLSClientConfig = &tls.Config{RootCAs: roots}
 	return transport, nil
+}
+
+// roundTrip makes a request, and sees to it that a connection which has brought a server error takes no other.
+//
+// A node that has lost its peers can answer one request twice, the second time with a 500. Each later request on that
+// connection would then get the reply that is meant for the one before it.
+func (c *Client) roundTrip(request *http.Request) (*http.Response, error) {
+	var connection net.Conn
+	trace := &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { connection = got.Conn }}
+	response, err := c.http.Do(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
+	// Over HTTP/2 replies cannot be mixed up, and after one with no body the connection is already another request's.
+	if err == nil && response.StatusCode >= http.StatusInternalServerError && response.ProtoMajor == 1 && response.ContentLength != 0 && connection != nil {
+		// Closing it would cut the reply short. A request of which nothing can be written is made on another.
+		_ = connection.SetWriteDeadline(time.Now())
+	}
+	return response, err
 }
