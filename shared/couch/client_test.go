@@ -258,7 +258,7 @@ func TestARequestThatIsAnsweredTwiceGivesNoOtherTheWrongReply(t *testing.T) {
 		}
 		connection, stream, err := http.NewResponseController(w).Hijack()
 		assert.NoError(t, err)
-		defer connection.Close()
+		defer func() { _ = connection.Close() }()
 		// Each reply from here on comes one request late.
 		const failure = "500 Internal Server Error\r\nContent-Length: 20\r\n\r\n{\"error\":\"nodedown\"}"
 		for reply := failure; ; {
@@ -280,8 +280,8 @@ func TestARequestThatIsAnsweredTwiceGivesNoOtherTheWrongReply(t *testing.T) {
 	require.ErrorContains(t, client.Do(t.Context(), http.MethodGet, "/twice", nil, nil), "nodedown")
 	for _, path := range []string{"/a", "/b"} {
 		var answered string
-		assert.NoError(t, client.Do(t.Context(), http.MethodPost, path, struct{}{}, &answered))
-		assert.Equal(t, path, answered)
+		require.NoError(t, client.Do(t.Context(), http.MethodPost, path, struct{}{}, &answered))
+		require.Equal(t, path, answered)
 	}
 }
 
