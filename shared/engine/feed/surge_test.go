@@ -74,6 +74,15 @@ func (r *rig) recreateUnseen(db *couch.DB) {
 
 func TestARestoreIntoANewDatabaseIsHeldWhole(t *testing.T) {
 	t.Parallel()
+	withAPast := func(r *rig) *couch.DB {
+		db := r.createDB("")
+		r.start(receipt)
+		edit(r.t, db, "first", paid)
+		require.Equal(r.t, []string{"first@1"}, r.fired(db))
+		// CouchDB tells when a database was created only to the second.
+		time.Sleep(time.Second)
+		return db
+	}
 	for name, restore := range map[string]func(r *rig, copyIn func()){
 		"missing": func(r *rig, copyIn func()) {
 			r.start(receipt).createDB("")
@@ -87,21 +96,13 @@ func TestARestoreIntoANewDatabaseIsHeldWhole(t *testing.T) {
 			r.start(receipt)
 		},
 		"deleted and created again": func(r *rig, copyIn func()) {
-			db := r.createDB("")
-			r.start(receipt)
-			edit(r.t, db, "first", paid)
-			require.Equal(r.t, []string{"first@1"}, r.fired(db))
-			time.Sleep(time.Second)
+			db := withAPast(r)
 			require.NoError(r.t, db.Do(r.t.Context(), http.MethodDelete, "", nil, nil))
 			r.createDB("")
 			copyIn()
 		},
 		"created again unseen, and given a checkpoint first": func(r *rig, copyIn func()) {
-			db := r.createDB("")
-			r.start(receipt)
-			edit(r.t, db, "first", paid)
-			require.Equal(r.t, []string{"first@1"}, r.fired(db))
-			time.Sleep(time.Second)
+			db := withAPast(r)
 			r.recreateUnseen(db)
 			require.Empty(r.t, r.fired(db))
 			copyIn()
