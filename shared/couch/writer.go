@@ -2,6 +2,7 @@ package couch
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 )
@@ -34,6 +35,7 @@ type Batcher[In, Out any] struct {
 
 type batch[In, Out any] struct {
 	items   []In
+	callers []context.Context
 	results []Out
 	// full is closed by fill, once no one else is expected.
 	full chan struct{}
@@ -61,7 +63,7 @@ func (b *Batcher[In, Out]) checkFull() {
 	}
 }
 
-// Submit returns one item's result. A batch is sent under the context of its first caller, so callers must share a deadline.
+// Submit returns one item's result. Its request carries others' items too, so it is cut short only once all their contexts have ended.
 func (b *Batcher[In, Out]) Submit(ctx context.Context, item In) Out {
 	b.mutex.Lock()
 	if b.gathering == nil {
@@ -70,18 +72,18 @@ func (b *Batcher[In, Out]) Submit(ctx context.Context, item In) Out {
 	}
 	mine := b.gathering
 	place := len(mine.items)
-	mine.items = append(mine.items, item)
+	mine.items, mine.callers = append(mine.items, item), append(mine.callers, ctx)
 	b.checkFull()
 	b.mutex.Unlock()
 
 	if place == 0 {
-		b.send(ctx, mine)
+		b.send(mine)
 	}
 	<-mine.done
 	return mine.results[place]
 }
 
-func (b *Batcher[In, Out]) send(ctx context.Context, gathered *batch[In, Out]) {
+func (b *Batcher[In, Out]) send(gathered *batch[In, Out]) {
 	select {
 	case <-gathered.full:
 	case <-time.After(b.Linger):
@@ -91,6 +93,25 @@ func (b *Batcher[In, Out]) send(ctx context.Context, gathered *batch[In, Out]) {
 	b.mutex.Lock()
 	b.gathering = nil
 	b.mutex.Unlock()
+	ctx, cancel := untilAllEnd(gathered.callers)
+	defer cancel(nil)
 	gathered.results = b.bulk(ctx, gathered.items)
 	close(gathered.done)
+}
+
+// untilAllEnd returns a context that has the values of the first of contexts, and ends with the last of them to end.
+func untilAllEnd(contexts []context.Context) (context.Context, context.CancelCauseFunc) {
+	joint, cancel := context.WithCancelCause(context.WithoutCancel(contexts[0]))
+	var check func()
+	check = func() {
+		live := slices.IndexFunc(contexts, func(ctx context.Context) bool { return ctx.Err() == nil })
+		if live < 0 {
+			cancel(context.Cause(contexts[0]))
+			return
+		}
+		stop := context.AfterFunc(contexts[live], check)
+		context.AfterFunc(joint, func() { stop() })
+	}
+	check()
+	return joint, cancel
 }

@@ -20,7 +20,7 @@ func gatherReads[T any](readAll func(context.Context, []string) (map[string]T, e
 		return slices.Repeat([]answer{{byID, err}}, len(ids))
 	})
 	return func(ctx context.Context, id string) (T, error) {
-		// The request carries others' runs too, so no caller's deadline may cut it short.
+		// These reads settle writes, which no deadline cuts short either.
 		shared := batcher.Submit(context.WithoutCancel(ctx), id)
 		return shared.byID[id], shared.err
 	}

@@ -50,7 +50,7 @@ func (w *Writer) Expect(callers int) { w.writer.Expect(callers) }
 // error. The others get a conflict or, on a cluster, couch.ErrNoQuorum and a branch of their own, which is returned.
 func (w *Writer) Save(ctx context.Context, run core.Run) (core.Run, error) {
 	began := time.Now()
-	// The request carries others' runs too, so no caller's deadline may cut it short.
+	// A write that is cut short may be stored or not, and its run would be left in doubt.
 	rev, err := w.writer.Save(context.WithoutCancel(ctx), encode(run))
 	w.latency.Store(int64(time.Since(began)))
 	return afterSave(run, couch.Saved{Rev: rev, Err: err})

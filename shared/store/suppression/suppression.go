@@ -61,8 +61,7 @@ func decode(object couch.Object) (doc document, _ error) {
 	return doc, nil
 }
 
-// Store keeps the entries. Open one for each batch or request: callers at the same moment share their reads, and so
-// must share a deadline.
+// Store keeps the entries. Open one for each batch or request, whose callers then share their reads.
 type Store struct {
 	db    *couch.DB
 	reads *couch.Batcher[[]string, read]
