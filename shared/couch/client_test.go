@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -277,11 +278,13 @@ func TestARequestThatIsAnsweredTwiceGivesNoOtherTheWrongReply(t *testing.T) {
 	client, err := New(server.URL)
 	require.NoError(t, err)
 
-	require.ErrorContains(t, client.Do(t.Context(), http.MethodGet, "/twice", nil, nil), "nodedown")
-	for _, path := range []string{"/a", "/b"} {
-		var answered string
-		require.NoError(t, client.Do(t.Context(), http.MethodPost, path, struct{}{}, &answered))
-		require.Equal(t, path, answered)
+	for _, body := range []string{"", strings.Repeat("more than a write buffer holds", 1000)} {
+		require.ErrorContains(t, client.Do(t.Context(), http.MethodGet, "/twice", nil, nil), "nodedown")
+		for _, path := range []string{"/a", "/b"} {
+			var answered string
+			require.NoError(t, client.Do(t.Context(), http.MethodPost, path, body, &answered))
+			require.Equal(t, path, answered)
+		}
 	}
 }
 

@@ -3,9 +3,11 @@ package couch
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"os"
 	"time"
 )
 
@@ -42,9 +44,16 @@ func (c *Client) roundTrip(request *http.Request) (*http.Response, error) {
 	var connection net.Conn
 	trace := &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { connection = got.Conn }}
 	response, err := c.http.Do(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
+	if connection != nil && errors.Is(err, os.ErrDeadlineExceeded) {
+		// The only deadline is the one below, so nothing was written. net/http tries again by itself only with a short body.
+		if request.Body, err = request.GetBody(); err != nil {
+			return nil, err
+		}
+		return c.roundTrip(request)
+	}
 	// Over HTTP/2 replies cannot be mixed up, and after one with no body the connection is already another request's.
 	if err == nil && response.StatusCode >= http.StatusInternalServerError && response.ProtoMajor == 1 && response.ContentLength != 0 && connection != nil {
-		// Closing it would cut the reply short. A request of which nothing can be written is made on another.
+		// Closing it would cut the reply short.
 		_ = connection.SetWriteDeadline(time.Now())
 	}
 	return response, err
