@@ -73,6 +73,10 @@ func (d *Doctor) Smoke(ctx context.Context, address, to string, getenv func(name
 		d.ok("smoke test, %s: %s, in %s", step.name, step.proves, time.Since(began).Round(10*time.Millisecond))
 	}
 
+	if s.run.Stored() {
+		// Whether or not there is time for this, the clean-up follows.
+		_ = s.endRun(ctx)
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
 	defer cancel()
 	if err := s.cleanUp(ctx); err != nil {
@@ -151,31 +155,16 @@ func (s *smokeTest) startRun(ctx context.Context) (err error) {
 func (s *smokeTest) awaitMail(ctx context.Context) error {
 	return s.awaitRun(ctx, func(run core.Run) (string, error) {
 		state := fmt.Sprintf("the run is %s: %s", run.State, cmp.Or(run.Error, "no reason is known"))
-		if !run.State.Final() && !run.Resource.Attention {
-			return state, nil
-		}
-		// A failure waits for this too: what a worker wrote after the clean-up would stay behind.
-		written, err := s.isWrittenBack(ctx, run)
 		switch {
-		case err != nil:
-			return "", err
 		case run.State == core.Done:
-			return pendingIf(!written, "the email was sent, and its document does not have the result"), nil
-		case !written:
-			return state, nil
+			var doc struct{ Trigger core.Result }
+			err := s.State.Get(ctx, smokeID, &doc)
+			return pendingIf(doc.Trigger.State != core.Done, "the email was sent, and its document does not have the result"), err
+		case run.State.Final() || run.Resource.Attention:
+			return "", errors.New(state)
 		}
-		return "", errors.New(state)
+		return state, nil
 	})
-}
-
-// isWrittenBack reports whether the run's worker has made its last write. Until a run ends, its document is told only once.
-func (s *smokeTest) isWrittenBack(ctx context.Context, run core.Run) (bool, error) {
-	var doc struct{ Trigger core.Result }
-	err := s.State.Get(ctx, smokeID, &doc)
-	if !run.State.Final() {
-		return doc.Trigger.State != "", err
-	}
-	return doc.Trigger.State == run.State && !run.WriteBack, err
 }
 
 func (s *smokeTest) awaitDelivery(ctx context.Context) error {
@@ -184,6 +173,17 @@ func (s *smokeTest) awaitDelivery(ctx context.Context) error {
 			return "", fmt.Errorf("the email was %s: %s", run.Delivery.State, run.Delivery.Reason)
 		}
 		return pendingIf(run.Delivery == nil, "no report of its delivery has come"), nil
+	})
+}
+
+// endRun cancels the run if it waits, and returns after its last write. What a worker wrote after the clean-up would stay behind.
+func (s *smokeTest) endRun(ctx context.Context) error {
+	return s.awaitRun(ctx, func(run core.Run) (string, error) {
+		if cancelled, refusal := run.Cancel(core.Now()); refusal == nil {
+			// If a worker's write has come first, the next look tries again.
+			s.Ledger.SaveAll(ctx, []core.Run{cancelled})
+		}
+		return pendingIf(!run.State.Final() || run.WriteBack, "the run has not ended"), nil
 	})
 }
 
