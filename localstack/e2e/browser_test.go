@@ -142,6 +142,13 @@ func (p *tab) sees(selector, text string) {
 	p.until(`(...what) => !!`+find+`(...what)`, selector, text)
 }
 
+// seesToast waits for a toast, and only then for the page to load, as that can outlast it.
+func (p *tab) seesToast(text string) {
+	p.t.Helper()
+	p.until(`text => [...document.querySelectorAll(".toasts p")].some(toast => toast.checkVisibility() && toast.textContent.includes(text))`, text)
+	p.sees("main", "")
+}
+
 func (p *tab) counts(selector string, want int) {
 	p.t.Helper()
 	p.until(`(selector, want) => !document.querySelector("main[aria-busy]") && document.querySelectorAll(selector).length === want`, selector, want)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/chromedp/cdproto/domsnapshot"
@@ -42,9 +43,18 @@ func (s consoleSuite) testDrafts(t *testing.T) {
 	page.click("button", "Publish")
 	<-arrived
 	page.write("#body", "Typed meanwhile")
+	// The next editor has to show once it has read the draft, however slow its look for a rival is.
+	var looks atomic.Int32
+	proxy.Inject(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		if r.URL.Path == "/templates/kept/versions" && looks.Add(1) > 1 {
+			freeze(w, r, forward)
+		}
+		forward.ServeHTTP(w, r)
+	})
 	close(release)
 	page.sees(".heading", "from version 1")
 	page.holds("#body", "Typed meanwhile")
+	proxy.Inject(nil)
 	page.sees(".subject", "For Grace")
 	require.Equal(t, "Dear {{ doc.name }}", s.latest(t, "kept").Body)
 

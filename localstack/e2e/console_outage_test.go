@@ -3,6 +3,7 @@ package e2e
 import (
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -76,6 +77,32 @@ func (s consoleSuite) testFreeze(t *testing.T) {
 	page.sees("h1", "This page did not load")
 	proxy.Inject(nil)
 	page.sees(".health", "")
+}
+
+func (s consoleSuite) testSignOutDuringSignIn(t *testing.T) {
+	page, proxy := s.openThroughProxy(t)
+	arrived, release := make(chan struct{}), make(chan struct{})
+	arrive := sync.OnceFunc(func() { close(arrived) })
+	proxy.Inject(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		if r.URL.Path == "/session" {
+			arrive()
+			select {
+			case <-release:
+			case <-r.Context().Done():
+			}
+		}
+		forward.ServeHTTP(w, r)
+	})
+	second := newTab(page.ctx, t)
+	second.do(chromedp.Navigate(console.Link(proxy.URL, s.APIToken)))
+	<-arrived
+	page.click("button", "Sign out")
+	second.until(`() => "signed-out" in localStorage`)
+	close(release)
+	for _, each := range []*tab{second, page} {
+		each.sees("button", "Sign in")
+		require.Zero(t, evaluate[int](each, `() => sessionStorage.length`))
+	}
 }
 
 func (s consoleSuite) testLostReply(t *testing.T) {

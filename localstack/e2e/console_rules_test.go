@@ -53,6 +53,6 @@ func (s consoleSuite) testSurge(t *testing.T) {
 	page.sees(".notice a", "115 more")
 	page.click("button", "Discard 120")
 	page.click("dialog button", "Discard 120 runs")
-	page.sees(".toasts", "Discarded 120 runs")
+	page.seesToast("Discarded 120 runs")
 	page.lacks(".notice")
 }

@@ -71,6 +71,7 @@ func (s consoleSuite) testRetry(t *testing.T) {
 	page.write("#db", "Shop-retry ")
 	page.press("\r")
 	page.until(`() => location.hash === "#/runs?state=failed&db=shop-retry"`)
+	page.sees(".filters a", "Clear")
 	page.do(chromedp.Reload())
 	page.counts(".runs tbody tr", 3)
 
@@ -89,7 +90,7 @@ func (s consoleSuite) testRetry(t *testing.T) {
 	page.tabTo("dialog button", "Retry run")
 	require.Equal(t, core.Failed, s.runOf(db.Name, "c").State, "nothing happens before the confirmation")
 	page.press("\r")
-	page.sees(".toasts", "Retried 1 run.")
+	page.seesToast("Retried 1 run.")
 	awaitState(t, db, "c", core.Done)
 	page.sees(`.runs a[title="d"]`, "")
 
@@ -164,7 +165,7 @@ func (s consoleSuite) testRedrive(t *testing.T) {
 	page.sees(".health.warn", "1 dead letter")
 	page.click("button", "Redrive")
 	page.click("dialog button", "Redrive")
-	page.sees(".toasts", "Moved 1 message back")
+	page.seesToast("Moved 1 message back")
 }
 
 func (s consoleSuite) testFindingRuns(t *testing.T) {

@@ -43,7 +43,7 @@ func (s consoleSuite) testTemplateVersions(t *testing.T) {
 	page.sees("form [role=alert]", "There is a template called hello already")
 	page.write("#name", "receipt")
 	page.click("button", "Publish")
-	page.sees(".toasts", "Published version 1")
+	page.seesToast("Published version 1")
 	page.sees(".source .syntax-liquid", "{{ line.quantity }}")
 	require.Equal(t, []string{"Money", "email"}, s.latest(t, "receipt").Tags)
 
@@ -98,7 +98,7 @@ func (s consoleSuite) testRival(t *testing.T) {
 	page.do(chromedp.Reload())
 	page.sees(".notice", "the draft that you left")
 	page.click("button", "Publish mine over version 2")
-	page.sees(".toasts", "Published version 3")
+	page.seesToast("Published version 3")
 	require.Equal(t, registry.Content{
 		Body: "one\r\nmine\r\n", Details: registry.Details{Description: "two\nlines", Tags: []string{"a,b"}, Language: "sh"},
 	}, s.latest(t, "contested").Content)

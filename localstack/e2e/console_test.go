@@ -67,6 +67,7 @@ databases:
 	t.Run("a trigger is tried, and its email is read", s.testTryIt)
 	t.Run("a link signs in, and its token stays nowhere", s.testSignInLink)
 	t.Run("signing out holds for a tab that was at another site", s.testSignOutWhileAway)
+	t.Run("signing out holds for a tab that is just signing in", s.testSignOutDuringSignIn)
 	t.Run("a token that may only read", s.testReadOnly)
 	t.Run("failed runs are found, and retried by keyboard", s.testRetry)
 	t.Run("a waiting run shows its attempts, and is cancelled", s.testWaitingRun)
@@ -173,6 +174,8 @@ func (s consoleSuite) testSignInLink(t *testing.T) {
 	page.write("#token", s.APIToken)
 	page.press("\r")
 	page.sees("h1", "Overview")
+	// The other tab offers the token back as it signs in.
+	second.sees("h1", "hello")
 	evaluate[bool](page, `() => { sessionStorage.token = "withdrawn"; location.hash = "/templates"; return true }`)
 	page.sees("[role=alert]", "no longer accepts")
 }

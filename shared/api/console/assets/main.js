@@ -9,7 +9,7 @@ import { empty, failure } from "./parts/notice.js";
 import { rememberPlace } from "./place.js";
 import { go, routeOf } from "./route.js";
 import { Shell } from "./shell.js";
-import { askOtherTabs, currentToken, dropToken, keepToken, shareWithOtherTabs, takeTokenFromLink } from "./token.js";
+import { askOtherTabs, currentToken, dropToken, keepToken, lastSignOut, shareWithOtherTabs, takeTokenFromLink } from "./token.js";
 
 /** @type {[RegExp, () => Promise<{default: (visit: Visit) => Promise<Child>}>][]} */
 const routes = [
@@ -42,7 +42,9 @@ function beginVisit() {
 
 /** @param {string} token */
 async function signIn(token) {
+  const givenAfter = lastSignOut();
   const session = await call("GET", ["session"], { token });
+  if (givenAfter !== lastSignOut()) return askForToken();
   keepToken(token);
   shell = new Shell(session);
   fill(document.body, shell.elements);

@@ -5,7 +5,7 @@
 
 const tabs = new BroadcastChannel("couchbell");
 
-const lastSignOut = () => localStorage.getItem("signed-out") ?? "";
+export const lastSignOut = () => localStorage.getItem("signed-out") ?? "";
 const isSignedOutElsewhere = () => "token" in sessionStorage && sessionStorage.getItem("given-after") !== lastSignOut();
 
 export const currentToken = () => (isSignedOutElsewhere() ? null : sessionStorage.getItem("token"));

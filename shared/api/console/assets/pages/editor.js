@@ -132,7 +132,8 @@ export default async function editorPage(visit) {
     await lookForRival();
   }
 
-  if (draft.wasKept) await update();
+  // The editor before this one may still be on show, and what is typed there from now on would be lost. Failures show at the next update.
+  if (draft.wasKept) update().catch(() => {});
   if (original) rendered.element.prepend(originalSource(original, signal));
   const mayPublish = session.scopes.includes("publish");
   return [
