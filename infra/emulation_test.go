@@ -26,7 +26,7 @@ import (
 
 	"couchbell/infra/bundle"
 	"couchbell/localstack/lambda"
-	"couchbell/localstack/lambda/lambdatest"
+	"couchbell/localstack/porttest"
 	"couchbell/localstack/process"
 	"couchbell/localstack/stack"
 	"couchbell/shared/aws/topology"
@@ -61,7 +61,7 @@ func newEmulation(s *synthesized) *emulation {
 	s.t.Cleanup(emulator.Close)
 	e := &emulation{synthesized: s, emulator: emulator.URL, guard: couchtest.NewProxy(s.t, emulator.URL), roles: s.policies()}
 	e.guard.Inject(e.authorize)
-	e.health = lambdatest.FreeAddress()
+	e.health = porttest.Reserve(s.t)
 	urls := map[string]string{}
 	for id := range all[object](s, "SQS::Queue") {
 		created, err := stack.SQS(e.emulator).CreateQueue(s.t.Context(), &sqs.CreateQueueInput{QueueName: &id})

@@ -3,16 +3,14 @@ package lambdatest
 
 import (
 	"context"
-	"net"
-	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"couchbell/localstack/porttest"
 	"couchbell/localstack/process"
 )
 
@@ -31,8 +29,8 @@ func Start(t *testing.T, function process.Spec) (address string) {
 	require.NoError(t, err, "%s", output)
 
 	// Without these flags it would listen on every interface.
-	address = FreeAddress()
-	function.Args = append([]string{filepath.Join(root, emulator), "--runtime-interface-emulator-address", address, "--runtime-api-address", FreeAddress()}, function.Args...)
+	address = porttest.Reserve(t)
+	function.Args = append([]string{filepath.Join(root, emulator), "--runtime-interface-emulator-address", address, "--runtime-api-address", porttest.Reserve(t)}, function.Args...)
 	ctx, stop := context.WithCancel(context.Background())
 	child, err := process.Start(ctx, function)
 	t.Cleanup(func() {
@@ -41,16 +39,6 @@ func Start(t *testing.T, function process.Spec) (address string) {
 		}
 	})
 	require.NoError(t, err)
-	require.Eventually(t, func() bool {
-		connection, err := new(net.Dialer).DialContext(t.Context(), "tcp", address)
-		return err == nil && connection.Close() == nil
-	}, time.Minute, 10*time.Millisecond)
+	porttest.Await(t, address)
 	return address
-}
-
-// FreeAddress is a port on loopback that nothing listens on.
-func FreeAddress() string {
-	unused := httptest.NewServer(nil)
-	defer unused.Close()
-	return unused.Listener.Addr().String()
 }

@@ -2,12 +2,13 @@ package program
 
 import (
 	"errors"
-	"net"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"couchbell/localstack/porttest"
 )
 
 func TestTheHealthCheckReportsWhatThePollerSays(t *testing.T) {
@@ -18,12 +19,11 @@ func TestTheHealthCheckReportsWhatThePollerSays(t *testing.T) {
 		}
 		return nil
 	}
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	require.NoError(t, err)
-	address := listener.Addr().String()
-	require.ErrorContains(t, serveHealth(t.Context(), address, health), healthVariable)
-	listener.Close()
+	taken := porttest.Listen(t)
+	require.ErrorContains(t, serveHealth(t.Context(), taken.Addr().String(), health), healthVariable)
+	require.NoError(t, taken.Close())
 
+	address := porttest.Reserve(t)
 	require.NoError(t, serveHealth(t.Context(), address, health))
 	require.NoError(t, ProbeHealth(t.Context(), address))
 	hung.Store(true)

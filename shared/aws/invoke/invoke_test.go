@@ -21,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"couchbell/localstack/lambda/lambdatest"
+	"couchbell/localstack/porttest"
 	"couchbell/localstack/process"
 	"couchbell/shared/actions"
 	"couchbell/shared/actions/function"
@@ -113,7 +114,7 @@ func TestEachAnswerOfLambdaHasItsOutcomeAfterOneCall(t *testing.T) {
 }
 
 func TestACallThatNeverLeftIsTriedAgain(t *testing.T) {
-	require.Equal(t, core.Waiting, call(t, "http://"+lambdatest.FreeAddress()).State)
+	require.Equal(t, core.Waiting, call(t, "http://"+porttest.Reserve(t)).State)
 
 	endpoint := serve(t, func(http.ResponseWriter, *http.Request) {})
 	failingLogin := aws.CredentialsProviderFunc(func(ctx context.Context) (aws.Credentials, error) {

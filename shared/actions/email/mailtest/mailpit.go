@@ -6,16 +6,15 @@ import (
 	"encoding/json"
 	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"net/url"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"couchbell/localstack/conda"
+	"couchbell/localstack/porttest"
 	"couchbell/localstack/process"
 )
 
@@ -53,7 +52,7 @@ func StartMailpit(t testing.TB) *Mailpit {
 	program, err := conda.Find(t.Context(), slog.Default(), "mailpit", mailpitVersion)
 	require.NoError(t, err)
 	require.NotEmpty(t, program, "this test needs Mailpit: put mailpit, micromamba, mamba or conda on PATH")
-	smtp, api := FreeAddress(t), FreeAddress(t)
+	smtp, api := porttest.Reserve(t), porttest.Reserve(t)
 	child, err := process.Start(t.Context(), process.Spec{
 		Args: []string{
 			program, "--smtp", smtp, "--listen", api, "--database", filepath.Join(t.TempDir(), "mail.db"), "--max", "0", "--quiet",
@@ -63,8 +62,8 @@ func StartMailpit(t testing.TB) *Mailpit {
 	})
 	require.NoError(t, err)
 	t.Cleanup(func() { <-child.Done })
-	AwaitListener(t, smtp)
-	AwaitListener(t, api)
+	porttest.Await(t, smtp)
+	porttest.Await(t, api)
 	return &Mailpit{URL: "smtp://shop:open-sesame@" + smtp, api: "http://" + api + "/api/v1"}
 }
 
@@ -111,28 +110,4 @@ func (m *Mailpit) get(t testing.TB, path string) []byte {
 	require.NoError(t, err)
 	require.Equal(t, http.StatusOK, response.StatusCode, "%s", body)
 	return body
-}
-
-// FreeAddress returns a loopback address on which nothing listens.
-func FreeAddress(t testing.TB) string {
-	t.Helper()
-	listener := listen(t)
-	require.NoError(t, listener.Close())
-	return listener.Addr().String()
-}
-
-// AwaitListener returns once the address takes connections.
-func AwaitListener(t testing.TB, address string) {
-	t.Helper()
-	require.Eventually(t, func() bool {
-		connection, err := new(net.Dialer).DialContext(t.Context(), "tcp", address)
-		return err == nil && connection.Close() == nil
-	}, time.Minute, 20*time.Millisecond, "nothing listens on %s", address)
-}
-
-func listen(t testing.TB) net.Listener {
-	t.Helper()
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	return listener
 }

@@ -12,6 +12,8 @@ import (
 
 	"github.com/emersion/go-sasl"
 	"github.com/emersion/go-smtp"
+
+	"couchbell/localstack/porttest"
 )
 
 // ErrHangUp is the answer by which a Fault closes the connection with no reply.
@@ -57,7 +59,7 @@ type Server struct {
 // StartServer starts one that ends with the test.
 func StartServer(t testing.TB, options Options) *Server {
 	t.Helper()
-	listener := listen(t)
+	listener := porttest.Listen(t)
 	s := &Server{Address: listener.Addr().String()}
 	server := smtp.NewServer(smtp.BackendFunc(func(c *smtp.Conn) (smtp.Session, error) { return &session{server: s, conn: c}, nil }))
 	server.TLSConfig, server.AllowInsecureAuth, server.MaxMessageBytes = options.TLS, options.TLS == nil, options.MaxBytes

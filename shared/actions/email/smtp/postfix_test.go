@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"couchbell/localstack/porttest"
 	"couchbell/shared/actions/email"
-	"couchbell/shared/actions/email/mailtest"
 )
 
 // postfixSettings deliver ada@shop.test into a maildir and nothing anywhere else, and allow a client three connections.
@@ -65,7 +65,7 @@ func startPostfix(t *testing.T) (address, maildir string) {
 		require.NoError(t, os.Mkdir(filepath.Join(dir, name), 0o755))
 	}
 	require.NoError(t, os.Chown(filepath.Join(dir, "mail"), 65534, 65534))
-	address = mailtest.FreeAddress(t)
+	address = porttest.Reserve(t)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "etc/main.cf"), fmt.Appendf(nil, postfixSettings, dir), 0o644))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "etc/master.cf"), fmt.Appendf(nil, postfixServices, address), 0o644))
 	postfix := func(command string) {

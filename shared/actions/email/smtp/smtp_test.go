@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"couchbell/localstack/porttest"
 	"couchbell/shared/actions/email"
 	"couchbell/shared/actions/email/mailtest"
 )
@@ -254,10 +255,10 @@ func TestNothingLeavesTheMachineWithoutCheckedTLS(t *testing.T) {
 func TestAServerThatCannotBeUsedHoldsTheMailAndSaysWhy(t *testing.T) {
 	plain := mailtest.StartServer(t, mailtest.Options{}).Address
 	for url, cause := range map[string]string{
-		"${SMTP_URL}":                       "the secret SMTP_URL is not set",
-		"${PASSWORD}":                       "must look like smtp://",
-		"smtps://" + plain:                  "must start with smtp://",
-		"smtp://" + mailtest.FreeAddress(t): "could not be reached",
+		"${SMTP_URL}":                   "the secret SMTP_URL is not set",
+		"${PASSWORD}":                   "must look like smtp://",
+		"smtps://" + plain:              "must start with smtp://",
+		"smtp://" + porttest.Reserve(t): "could not be reached",
 	} {
 		_, err := open(t, url).Send(t.Context(), mailTo("ada@example.com"))
 		require.ErrorContains(t, err, cause)
