@@ -111,7 +111,12 @@ func TestTheProgramsRunAsDeployedWithinTheirRoles(t *testing.T) {
 	e.failSES(http.StatusInternalServerError)
 	ask("unknown", email, core.Unknown)
 	e.failSES(http.StatusTooManyRequests)
-	ask("held", email, core.Waiting)
+	// The document is told only once before the end, and with a slow SES that is of running.
+	couchtest.Put(t, db, "held", `{"trigger":`+email+`}`)
+	e.eventually("the mail is held", func() bool {
+		held, _ := e.request(token, http.MethodGet, "/status", "")["held"].([]any)
+		return len(held) > 0
+	})
 	for _, alarm := range all[struct{ Namespace, MetricName string }](e.synthesized, "CloudWatch::Alarm") {
 		if alarm.Namespace == metrics.Namespace {
 			e.eventually("the log has the metric "+alarm.MetricName, func() bool {

@@ -40,7 +40,7 @@ func TestNothingIsMissedOrRepeatedAcrossOutagesAndChanges(t *testing.T) {
 	t.Parallel()
 	d := newDev(t, changingConfig)
 	d.withSES()
-	d.withCouchDB()
+	couchDB := d.throughProxy(d.withCouchDB())
 	couchtest.Put(t, d.createDB("couchbell_templates"), "note", `{"name":"note","version":1,"subject":"{{ data.text | default: 'Note' }}","body":"x"}`)
 	orders, bookings, archive := d.createDB("orders"), d.createDB("bookings"), d.createDB("archive")
 	archived, customers, guests, askers := newInbox(), newInbox(), newInbox(), newInbox()
@@ -96,7 +96,19 @@ func TestNothingIsMissedOrRepeatedAcrossOutagesAndChanges(t *testing.T) {
 	t.Run("a restore is held, and a real order after it is not", func(t *testing.T) {
 		box, backup, restored := newInbox(), d.createDB("backup"), d.admin.DB("restored")
 		couchtest.Fill(t, backup, "past", 50, couchtest.Same(order(box, "past", "")))
+		// The feed is kept waiting, as it would take a stall of the replicator for the end of the restore.
+		replicated := make(chan struct{})
+		couchDB.Inject(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+			if r.URL.Path == "/restored/_changes" {
+				select {
+				case <-replicated:
+				case <-r.Context().Done():
+				}
+			}
+			forward.ServeHTTP(w, r)
+		})
 		d.replicate(backup, restored)
+		close(replicated)
 		eventually(t, "health says what to do", func() bool {
 			status, _ := d.run("status")
 			return strings.Contains(status, "as in a restore")

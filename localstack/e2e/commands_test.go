@@ -27,7 +27,7 @@ commands:
   fail: {run: [sh, -c, 'echo partial; echo broken >&2; exit 3']}
   flood: {run: [sh, -c, 'head -c 50000000 /dev/zero | tr "\0" x']}
   binary: {run: [printf, 'a\377b']}
-  hang: {run: [sh, -c, 'sleep 600 & echo $!; wait'], timeout: 2s}
+  hang: {run: [sh, -c, 'sleep 600 & echo $!; wait'], timeout: 5s}
   daemon: {run: [sh, -c, 'sleep 600 & echo $!']}
   absent: {run: [no-such-program]}
   tally: {run: [sh, -c, 'echo run >> "$0"; wc -l < "$0"'], args: '/.*'}

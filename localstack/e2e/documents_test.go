@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -86,16 +87,19 @@ func updates(t testing.TB, db *couch.DB) int {
 	return couch.Generation(seq)
 }
 
-// guard gives db a validation function with this body, and waits until it is in force. CouchDB refreshes its cache of
-// them only after it has answered the write.
+// guard gives db a validation function with this body, and waits until it is in force on every shard. CouchDB refreshes
+// its cache of them only after it has answered the write, and a shard keeps what it took from there until the next.
 func guard(t testing.TB, db *couch.DB, body string) {
 	t.Helper()
 	probe := couchtest.Name()
 	function := "function (doc, old) { if (doc.probe === '" + probe + "') throw {forbidden: 'probe'}; " + body + " }"
-	couchtest.Put(t, db, "_design/guard", string(couch.Object{}.With("validate_doc_update", function).JSON()))
 	eventually(t, "the validation function is in force", func() bool {
-		_, err := db.Save(t.Context(), map[string]string{"_id": couchtest.Name(), "probe": probe})
-		return couch.IsDenied(err)
+		couchtest.Put(t, db, "_design/guard", string(couch.Object{}.With("validate_doc_update", function).JSON()))
+		probes := make([]any, 32)
+		for i := range probes {
+			probes[i] = map[string]string{"_id": couchtest.Name(), "probe": probe}
+		}
+		return !slices.ContainsFunc(db.SaveAll(t.Context(), probes), func(saved couch.Saved) bool { return !couch.IsDenied(saved.Err) })
 	})
 }
 

@@ -157,7 +157,7 @@ func TestPollerAndCouchDBFaults(t *testing.T) {
 		d.skipOnServe(t)
 		before := len(d.log())
 		d.restart("poller", syscall.SIGTERM)
-		d.awaitLog("following from the checkpoint  db=jobs")
+		d.awaitLogAfter(before, "following from the checkpoint  db=jobs")
 		require.Contains(t, d.log()[before:], "restarting it  error=null")
 		require.NotContains(t, d.log()[before:], "trying again")
 	})

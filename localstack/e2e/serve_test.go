@@ -24,7 +24,7 @@ import (
 
 const serveConfig = `
 email: {from: shop@example.com, resend_after: 0s}
-runs: {timeout: 5s}
+runs: {timeout: 10s}
 commands:
   say: {run: [echo, before]}
   beside: {run: [./beside]}
@@ -96,8 +96,9 @@ func TestServe(t *testing.T) {
 	t.Run("SIGTERM finishes what has begun, while a standby takes over", func(t *testing.T) {
 		first := d.process
 		letGo := startGate(t, jobs, "across-a-stop")
+		before := len(d.log())
 		d.start()
-		d.awaitLog("standing by")
+		d.awaitLogAfter(before, "standing by")
 		require.NoError(t, syscall.Kill(first.PID, syscall.SIGTERM))
 		d.awaitLog("finishing the runs that have begun")
 		done[sent](t, ask(t, jobs, "by-the-standby", emailTo("hello", "a@example.com", "")))

@@ -149,7 +149,12 @@ func (d *dev) log() string {
 
 func (d *dev) awaitLog(text string) {
 	d.t.Helper()
-	eventually(d.t, "the log has "+text, func() bool { return strings.Contains(d.log(), text) })
+	d.awaitLogAfter(0, text)
+}
+
+func (d *dev) awaitLogAfter(offset int, text string) {
+	d.t.Helper()
+	eventually(d.t, "the log has "+text, func() bool { return strings.Contains(d.log()[offset:], text) })
 }
 
 // pids lists the processes that the stack has started for the programs that a pattern names, oldest first.

@@ -60,6 +60,11 @@ func testSynchronousTriggers(t *testing.T, d *dev, monitor *couch.DB) {
 		const id = "a/b+c ?#%2F é"
 		first := submit("25s", id, greeting)
 		require.Equal(t, "hello you\n", done[string](t, decode[answered](t, first, 200).Trigger))
+		d.awaitQuiet(monitor)
+		if !wasQuick(decode[answered](t, first, 200).Trigger) {
+			// The worker that heard of it as running may have written the same result again.
+			first = await("0", id)
+		}
 		require.JSONEq(t, string(couchtest.Get(t, monitor, id).JSON()), first.body)
 		require.Contains(t, first.body, "9007199254740993")
 

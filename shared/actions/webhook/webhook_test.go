@@ -192,6 +192,8 @@ func TestACallThatTimesOutIsTriedAgain(t *testing.T) {
 func TestRepliesAndPreviewsHideSecretsAndNothingElse(t *testing.T) {
 	e := newEndpoint(t)
 	e.reply = func(r *http.Request) string {
+		// It is no secret, and by chance it can hold the short ones below.
+		r.Header.Del("Webhook-Signature")
 		dump, _ := httputil.DumpRequest(r, false)
 		return string(dump) + e.body + signingKey
 	}

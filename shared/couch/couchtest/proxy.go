@@ -31,7 +31,8 @@ func NewProxy(t T, target string) *Proxy {
 	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: address.Scheme, Host: address.Host})
 	forward.FlushInterval = -1
 	forward.ErrorLog = log.New(io.Discard, "", 0)
-	forward.Transport = &http.Transport{MaxIdleConnsPerHost: 64}
+	// A kept connection that the service drops would be a fault that the test has not asked for.
+	forward.Transport = &http.Transport{DisableKeepAlives: true}
 
 	proxy := &Proxy{}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -353,3 +353,6 @@ func refusing(prefix string, status int) couchtest.Fault {
 		forward.ServeHTTP(w, r)
 	}
 }
+
+// awaitNewCreationTime lets a database that is created again be told from the old one, as CouchDB gives only the second.
+func awaitNewCreationTime() { time.Sleep(time.Second) }

@@ -253,6 +253,7 @@ func TestALostLedgerOrStateDatabaseRepeatsNothingAndIsReported(t *testing.T) {
 			edit(t, db, "edited", paid)
 			require.Len(t, r.fired(db), 2)
 			r.stop()
+			awaitNewCreationTime()
 			require.NoError(t, couchtest.Client.DB(r.prefix+suffix).Do(t.Context(), http.MethodDelete, "", nil, nil))
 			edit(t, db, "edited", paid)
 			edit(t, db, "while down", paid)

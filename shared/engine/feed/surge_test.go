@@ -79,8 +79,7 @@ func TestARestoreIntoANewDatabaseIsHeldWhole(t *testing.T) {
 		r.start(receipt)
 		edit(r.t, db, "first", paid)
 		require.Equal(r.t, []string{"first@1"}, r.fired(db))
-		// CouchDB tells when a database was created only to the second.
-		time.Sleep(time.Second)
+		awaitNewCreationTime()
 		return db
 	}
 	for name, restore := range map[string]func(r *rig, copyIn func()){

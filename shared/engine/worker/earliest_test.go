@@ -78,9 +78,7 @@ func TestAMatchWhoseRevisionIsGoneGivesWayToTheNextMatch(t *testing.T) {
 		gone = append(gone, put(id, "paid", 1))
 		put(id, "sent", 2)
 	}
-	for _, ref := range gone {
-		r.compact(ref)
-	}
+	r.compact(gone...)
 	put("before the worker came", "paid", 3)
 	put("before the worker came", "paid", 4)
 	put("before the worker came", "sent", 5)

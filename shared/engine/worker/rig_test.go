@@ -193,11 +193,20 @@ func (r *rig) change(run core.Run, change func(core.Run) (core.Run, error)) core
 }
 
 // compact returns once the revision of a reference is gone.
-func (r *rig) compact(ref core.Ref) {
+func (r *rig) compact(refs ...core.Ref) {
 	require.NoError(r, r.db.Do(r.Context(), http.MethodPost, "/_compact", nil, nil))
-	r.await("the revision is compacted away", func() bool {
-		found, err := r.db.Read(r.Context(), couch.Key{ID: ref.ID, Rev: ref.Rev})
-		return err == nil && found.Winner() == nil
+	for _, ref := range refs {
+		r.await("the revision is compacted away", func() bool {
+			found, err := r.db.Read(r.Context(), couch.Key{ID: ref.ID, Rev: ref.Rev})
+			return err == nil && found.Winner() == nil
+		})
+	}
+	// A shard that is still at it would take the revisions that the test writes next.
+	r.await("the compaction ends", func() bool {
+		var info struct {
+			Running bool `json:"compact_running"`
+		}
+		return r.db.Do(r.Context(), http.MethodGet, "", nil, &info) == nil && !info.Running
 	})
 }
 
