@@ -64,12 +64,12 @@ type T interface {
 // Name returns a database name that no other test uses.
 func Name() string { return "test-" + strings.ToLower(rand.Text()) }
 
-// NewDB creates a database that is deleted when the test ends.
+// NewDB creates a database that lasts as long as the package's CouchDB. To delete one while an index of it is being opened
+// can crash CouchDB's index server, and with it the queries of other tests.
 func NewDB(t T) *couch.DB {
 	t.Helper()
 	db := Client.DB(Name())
 	require.NoError(t, db.Install(t.Context()))
-	t.Cleanup(func() { _ = db.Do(context.Background(), http.MethodDelete, "", nil, nil) })
 	return db
 }
 
