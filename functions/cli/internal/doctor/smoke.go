@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	// SmokeTimeout leaves the rest of a minute for cleaning up.
-	SmokeTimeout   = 50 * time.Second
+	// SmokeTimeout leaves the rest of a minute for ending the run and cleaning up.
+	SmokeTimeout   = 40 * time.Second
+	endTimeout     = 10 * time.Second
 	cleanUpTimeout = 10 * time.Second
 	lookEvery      = 100 * time.Millisecond
 
@@ -74,8 +75,8 @@ func (d *Doctor) Smoke(ctx context.Context, address, to string, getenv func(name
 	}
 
 	if s.run.Stored() {
-		// Whether or not there is time for this, the clean-up follows.
-		_ = s.endRun(ctx)
+		// If no worker is there to end it, none will write to it either.
+		_ = s.endRun(context.WithoutCancel(ctx))
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
 	defer cancel()
@@ -155,12 +156,14 @@ func (s *smokeTest) startRun(ctx context.Context) (err error) {
 func (s *smokeTest) awaitMail(ctx context.Context) error {
 	return s.awaitRun(ctx, func(run core.Run) (string, error) {
 		state := fmt.Sprintf("the run is %s: %s", run.State, cmp.Or(run.Error, "no reason is known"))
-		switch {
+		var doc struct{ Trigger core.Result }
+		switch err := s.State.Get(ctx, smokeID, &doc); {
+		case err != nil:
+			return "", err
 		case run.State == core.Done:
-			var doc struct{ Trigger core.Result }
-			err := s.State.Get(ctx, smokeID, &doc)
-			return pendingIf(doc.Trigger.State != core.Done, "the email was sent, and its document does not have the result"), err
-		case run.State.Final() || run.Resource.Attention:
+			return pendingIf(doc.Trigger.State != core.Done, "the email was sent, and its document does not have the result"), nil
+		// The ledger does not say whether the worker that has held a run is still to write to its document.
+		case run.State.Final(), run.Resource.Attention && doc.Trigger.State != "":
 			return "", errors.New(state)
 		}
 		return state, nil
@@ -178,6 +181,8 @@ func (s *smokeTest) awaitDelivery(ctx context.Context) error {
 
 // endRun cancels the run if it waits, and returns after its last write. What a worker wrote after the clean-up would stay behind.
 func (s *smokeTest) endRun(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, endTimeout)
+	defer cancel()
 	return s.awaitRun(ctx, func(run core.Run) (string, error) {
 		if cancelled, refusal := run.Cancel(core.Now()); refusal == nil {
 			// If a worker's write has come first, the next look tries again.
