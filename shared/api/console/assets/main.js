@@ -40,9 +40,11 @@ function beginVisit() {
   return currentVisit.signal;
 }
 
-/** @param {string} token */
-async function signIn(token) {
-  const givenAfter = lastSignOut();
+/**
+ * @param {string} token
+ * @param {string} givenAfter is the last sign-out before the token was given. A later one ends the attempt.
+ */
+async function signIn(token, givenAfter = lastSignOut()) {
   const session = await call("GET", ["session"], { token });
   if (givenAfter !== lastSignOut()) return askForToken();
   keepToken(token);
@@ -66,12 +68,13 @@ async function start() {
     askOtherTabs();
     return askForToken();
   }
+  const givenAfter = lastSignOut();
   try {
-    await signIn(token);
+    await signIn(token, givenAfter);
   } catch (error) {
     if (hasStatus(error, 401) && token === currentToken()) dropToken();
     askForToken(error);
-    if (isTransient(error)) live(currentVisit.signal, 2000, () => signIn(token));
+    if (isTransient(error)) live(currentVisit.signal, 2000, () => signIn(token, givenAfter));
   }
 }
 
