@@ -115,7 +115,8 @@ func TestTheProgramsRunAsDeployedWithinTheirRoles(t *testing.T) {
 	couchtest.Put(t, db, "held", `{"trigger":`+email+`}`)
 	e.eventually("the mail is held", func() bool {
 		held, _ := e.request(token, http.MethodGet, "/status", "")["held"].([]any)
-		return len(held) > 0
+		shown := couch.Field[core.Result](couchtest.Get(t, db, "held"), "trigger").State
+		return len(held) > 0 && (shown == core.Waiting || shown == core.Running)
 	})
 	for _, alarm := range all[struct{ Namespace, MetricName string }](e.synthesized, "CloudWatch::Alarm") {
 		if alarm.Namespace == metrics.Namespace {

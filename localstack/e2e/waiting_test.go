@@ -60,13 +60,14 @@ func testSynchronousTriggers(t *testing.T, d *dev, monitor *couch.DB) {
 		const id = "a/b+c ?#%2F é"
 		first := submit("25s", id, greeting)
 		require.Equal(t, "hello you\n", done[string](t, decode[answered](t, first, 200).Trigger))
+		require.Contains(t, first.body, "9007199254740993")
 		d.awaitQuiet(monitor)
-		if !wasQuick(decode[answered](t, first, 200).Trigger) {
+		if result := decode[answered](t, first, 200).Trigger; !wasQuick(result) {
 			// The worker that heard of it as running may have written the same result again.
 			first = await("0", id)
+			require.Equal(t, result, decode[answered](t, first, 200).Trigger)
 		}
 		require.JSONEq(t, string(couchtest.Get(t, monitor, id).JSON()), first.body)
-		require.Contains(t, first.body, "9007199254740993")
 
 		writes := updates(t, monitor)
 		require.Equal(t, first.body, submit("25s", id, greeting).body)

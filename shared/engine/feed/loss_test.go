@@ -12,11 +12,10 @@ import (
 	"couchbell/shared/engine/feed"
 )
 
+// It runs alone, as to delete a database with views can crash CouchDB's index server.
 func TestThePollerEndsWhenOneOfItsDatabasesIsDeleted(t *testing.T) {
-	t.Parallel()
 	for _, suffix := range []string{"_runs", "_state"} {
 		t.Run(suffix, func(t *testing.T) {
-			t.Parallel()
 			r := newMemoryRig(t)
 			r.ended = make(chan error, 1)
 			r.start(receipt)

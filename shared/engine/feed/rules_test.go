@@ -234,8 +234,8 @@ func TestABackfillKeepsNoOtherRuleWaiting(t *testing.T) {
 	require.Len(t, r.fired(db), 50)
 }
 
+// It runs alone, as to delete a database with views can crash CouchDB's index server.
 func TestALostLedgerOrStateDatabaseRepeatsNothingAndIsReported(t *testing.T) {
-	t.Parallel()
 	for suffix, c := range map[string]struct {
 		notice string
 		want   []string
@@ -244,7 +244,6 @@ func TestALostLedgerOrStateDatabaseRepeatsNothingAndIsReported(t *testing.T) {
 		"_state": {"state database was lost", []string{"edited@2 held", "while down@1"}},
 	} {
 		t.Run(suffix, func(t *testing.T) {
-			t.Parallel()
 			r := newMemoryRig(t)
 			db := r.createDB("")
 			edit(t, db, "old", paid)

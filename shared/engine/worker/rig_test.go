@@ -192,7 +192,7 @@ func (r *rig) change(run core.Run, change func(core.Run) (core.Run, error)) core
 	return changed.Run.Ref()
 }
 
-// compact returns once the revision of a reference is gone.
+// compact returns once the bodies of these revisions are gone, and the compaction has ended.
 func (r *rig) compact(refs ...core.Ref) {
 	require.NoError(r, r.db.Do(r.Context(), http.MethodPost, "/_compact", nil, nil))
 	for _, ref := range refs {
