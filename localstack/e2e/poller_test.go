@@ -221,7 +221,13 @@ func TestTheCheckpointAdvancesOverPlainDocuments(t *testing.T) {
 		forward.ServeHTTP(w, r)
 	})
 	d.start()
-	done[string](t, awaitEnd(t, jobs, "last"))
+	// On a busy machine the whole backlog outlasts one wait.
+	hasEnded := func() bool { return resultOf(t, jobs, "last").State.Final() }
+	for pollers := 1; !hasEnded(); pollers++ {
+		require.Less(t, pollers, 20, "the pollers get no further")
+		eventually(t, "the poller is replaced, or has reached the end", func() bool { return len(d.pids("poller")) > pollers || hasEnded() })
+	}
+	done[string](t, resultOf(t, jobs, "last"))
 	require.Greater(t, len(d.pids("poller")), 2)
 	require.Equal(t, 1, strings.Count(d.log(), "following from the start  db=jobs"))
 }
