@@ -97,18 +97,9 @@ func TestNothingIsMissedOrRepeatedAcrossOutagesAndChanges(t *testing.T) {
 		box, backup, restored := newInbox(), d.createDB("backup"), d.admin.DB("restored")
 		couchtest.Fill(t, backup, "past", 50, couchtest.Same(order(box, "past", "")))
 		// The feed is kept waiting, as it would take a stall of the replicator for the end of the restore.
-		replicated := make(chan struct{})
-		couchDB.Inject(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
-			if r.URL.Path == "/restored/_changes" {
-				select {
-				case <-replicated:
-				case <-r.Context().Done():
-				}
-			}
-			forward.ServeHTTP(w, r)
-		})
+		_, release := couchDB.Hold(func(r *http.Request) bool { return r.URL.Path == "/restored/_changes" })
 		d.replicate(backup, restored)
-		close(replicated)
+		release()
 		eventually(t, "health says what to do", func() bool {
 			status, _ := d.run("status")
 			return strings.Contains(status, "as in a restore")

@@ -34,12 +34,7 @@ func (s consoleSuite) testDrafts(t *testing.T) {
 	second.holds("#message", "Why")
 	second.holds("#body", "Dear {{ doc.name }}")
 
-	arrived, release := make(chan struct{}), make(chan struct{})
-	proxy.Inject(only(http.MethodPut, func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
-		close(arrived)
-		<-release
-		forward.ServeHTTP(w, r)
-	}))
+	arrived, release := proxy.Hold(func(r *http.Request) bool { return r.Method == http.MethodPut })
 	page.click("button", "Publish")
 	<-arrived
 	page.write("#body", "Typed meanwhile")
@@ -51,7 +46,7 @@ func (s consoleSuite) testDrafts(t *testing.T) {
 		}
 		forward.ServeHTTP(w, r)
 	})
-	close(release)
+	release()
 	page.sees(".heading", "from version 1")
 	page.holds("#body", "Typed meanwhile")
 	proxy.Inject(nil)

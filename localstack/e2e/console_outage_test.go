@@ -3,7 +3,6 @@ package e2e
 import (
 	"net/http"
 	"net/http/httptest"
-	"sync"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -81,24 +80,13 @@ func (s consoleSuite) testFreeze(t *testing.T) {
 
 func (s consoleSuite) testSignOutDuringSignIn(t *testing.T) {
 	page, proxy := s.openThroughProxy(t)
-	arrived, release := make(chan struct{}), make(chan struct{})
-	arrive := sync.OnceFunc(func() { close(arrived) })
-	proxy.Inject(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
-		if r.URL.Path == "/session" {
-			arrive()
-			select {
-			case <-release:
-			case <-r.Context().Done():
-			}
-		}
-		forward.ServeHTTP(w, r)
-	})
+	arrived, release := proxy.Hold(func(r *http.Request) bool { return r.URL.Path == "/session" })
 	second := newTab(page.ctx, t)
 	second.do(chromedp.Navigate(console.Link(proxy.URL, s.APIToken)))
 	<-arrived
 	page.click("button", "Sign out")
 	second.until(`() => "signed-out" in localStorage`)
-	close(release)
+	release()
 	for _, each := range []*tab{second, page} {
 		each.sees("button", "Sign in")
 		require.Zero(t, evaluate[int](each, `() => sessionStorage.length`))

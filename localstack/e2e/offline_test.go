@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"net/http"
 	"strings"
 	"testing"
 
@@ -65,12 +64,8 @@ func testOfflineClients(t *testing.T, d *dev, db *couch.DB) {
 	edit(t, phone, "lost-request", "trigger", couchtest.Object(t, emailTo("hello", box.at("second-request"), "")))
 	lostRun, _ := core.ReadTrigger(db.Name, couchtest.Get(t, phone, "lost-request"))
 
-	first := couch.Key{ID: "once-1", Rev: d.ledgerRun(resultOf(t, db, "once-1").Run).DocRev}
-	require.NoError(t, db.Do(t.Context(), http.MethodPost, "/_compact", nil, nil))
-	eventually(t, "the common ancestor is compacted away", func() bool {
-		found, err := db.Read(t.Context(), first)
-		return err == nil && found.Winner() == nil
-	})
+	commonAncestor := couch.Key{ID: "once-1", Rev: d.ledgerRun(resultOf(t, db, "once-1").Run).DocRev}
+	couchtest.Compact(t, db, commonAncestor)
 	d.replicate(phone, db)
 	d.awaitQuiet(db)
 	d.replicate(db, phone)

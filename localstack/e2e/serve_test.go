@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -172,16 +171,10 @@ func TestAnOrderlyStopLeavesNoMailInDoubt(t *testing.T) {
 	d.withCouchDB()
 	ses, db, to := d.withSES(), d.createDB("mail"), newInbox()
 	d.start().publish("hello", `{"subject":"Hello","body":"Hello"}`)
-	arrived, stopped := make(chan struct{}), make(chan struct{})
-	first := sync.OnceFunc(func() { close(arrived) })
-	ses.Inject(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
-		first()
-		<-stopped
-		forward.ServeHTTP(w, r)
-	})
+	arrived, release := ses.Hold(func(*http.Request) bool { return true })
 	couchtest.Fill(t, db, "mail", 100, func(i int) string { return `{"trigger":` + emailTo("hello", to.at(fmt.Sprint(i)), "") + `}` })
 	<-arrived
-	time.AfterFunc(5*time.Second, func() { close(stopped) })
+	time.AfterFunc(5*time.Second, release)
 	require.NoError(t, d.stop(syscall.SIGINT))
 	require.Zero(t, count(t, d.admin.DB("couchbell_runs"), couch.Selector{"state": couch.Selector{"$in": []core.State{core.Running, core.Unknown}}}))
 

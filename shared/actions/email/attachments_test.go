@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -75,11 +74,7 @@ func (s shop) testBadAttachments(t *testing.T) {
 func (s shop) testCompactedAttachments(t *testing.T) {
 	first := s.order(t, "compacted", map[string]upload{"kept.pdf": {"application/pdf", []byte("kept")}, "replaced.pdf": {"application/pdf", []byte("old")}})
 	s.order(t, "compacted", map[string]upload{"renamed.pdf": {"application/pdf", []byte("kept")}, "replaced.pdf": {"application/pdf", []byte("new")}})
-	require.NoError(t, s.orders.Do(t.Context(), http.MethodPost, "/_compact", nil, nil))
-	require.Eventually(t, func() bool {
-		found, err := s.orders.Read(t.Context(), couch.Key{ID: first.ID(), Rev: first.Rev()})
-		return err == nil && found.Winner() == nil
-	}, time.Minute, 20*time.Millisecond)
+	couchtest.Compact(t, s.orders, couch.Key{ID: first.ID(), Rev: first.Rev()})
 
 	to := reader()
 	got := s.deliver(t, s.rule(to, email.Request{Attach: email.Strings{"kept.pdf"}}, first), to)

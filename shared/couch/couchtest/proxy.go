@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"sync"
 	"sync/atomic"
 
 	"github.com/stretchr/testify/require"
@@ -55,6 +56,23 @@ func NewProxy(t T, target string) *Proxy {
 
 // Inject makes fault handle every request from now on. Nil ends the fault.
 func (p *Proxy) Inject(fault Fault) { p.fault.Store(&fault) }
+
+// Hold keeps the requests that match waiting until release, and then forwards them. Arrived closes with the first.
+func (p *Proxy) Hold(matches func(*http.Request) bool) (arrived <-chan struct{}, release func()) {
+	first, released := make(chan struct{}), make(chan struct{})
+	arrive := sync.OnceFunc(func() { close(first) })
+	p.Inject(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		if matches(r) {
+			arrive()
+			select {
+			case <-released:
+			case <-r.Context().Done():
+			}
+		}
+		forward.ServeHTTP(w, r)
+	})
+	return first, func() { close(released) }
+}
 
 // Body reads a request's body and leaves it in place to be forwarded.
 func Body(r *http.Request) []byte {

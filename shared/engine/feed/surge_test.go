@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -43,16 +42,7 @@ func backup(t *testing.T, orders int) *couch.DB {
 
 // holdReads keeps the poller's next requests for a database's changes waiting until release. Held closes with the first.
 func (r *rig) holdReads(db *couch.DB) (held <-chan struct{}, release func()) {
-	arrived, released := make(chan struct{}), make(chan struct{})
-	arrive := sync.OnceFunc(func() { close(arrived) })
-	r.couchDB.Inject(func(w http.ResponseWriter, request *http.Request, forward http.Handler) {
-		if request.URL.Path == "/"+db.Name+"/_changes" {
-			arrive()
-			<-released
-		}
-		forward.ServeHTTP(w, request)
-	})
-	return arrived, func() { close(released) }
+	return r.couchDB.Hold(func(request *http.Request) bool { return request.URL.Path == "/"+db.Name+"/_changes" })
 }
 
 // restore keeps the poller from reading on until the replicator has finished. On a busy machine its batches can come

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"slices"
 	"sync"
 	"testing"
@@ -192,22 +191,12 @@ func (r *rig) change(run core.Run, change func(core.Run) (core.Run, error)) core
 	return changed.Run.Ref()
 }
 
-// compact returns once the bodies of these revisions are gone, and the compaction has ended.
 func (r *rig) compact(refs ...core.Ref) {
-	require.NoError(r, r.db.Do(r.Context(), http.MethodPost, "/_compact", nil, nil))
-	for _, ref := range refs {
-		r.await("the revision is compacted away", func() bool {
-			found, err := r.db.Read(r.Context(), couch.Key{ID: ref.ID, Rev: ref.Rev})
-			return err == nil && found.Winner() == nil
-		})
+	keys := make([]couch.Key, len(refs))
+	for i, ref := range refs {
+		keys[i] = couch.Key{ID: ref.ID, Rev: ref.Rev}
 	}
-	// A shard that is still at it would take the revisions that the test writes next.
-	r.await("the compaction ends", func() bool {
-		var info struct {
-			Running bool `json:"compact_running"`
-		}
-		return r.db.Do(r.Context(), http.MethodGet, "", nil, &info) == nil && !info.Running
-	})
+	couchtest.Compact(r, r.db, keys...)
 }
 
 // await waits for a condition. The limit is only there to end a failing test.

@@ -2,11 +2,9 @@ package branch_test
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -117,18 +115,12 @@ func TestCompactionChangesNothing(t *testing.T) {
 	require.Equal(t, "a", repair(t, db, discarded))
 	ids := map[string]string{discarded: "a", grow(t, db, "a aQ aQR ab"): "b", grow(t, db, "a aR aRz ac acd"): "dz", grow(t, db, "a aR a-"): ""}
 
-	require.NoError(t, db.Do(t.Context(), http.MethodPost, "/_compact", nil, nil))
+	overtaken := []couch.Key{{ID: discarded, Rev: "2-62" + couch.Digest("ab")[2:]}}
+	for id := range ids {
+		overtaken = append(overtaken, couch.Key{ID: id, Rev: "1-61" + couch.Digest("a")[2:]})
+	}
+	couchtest.Compact(t, db, overtaken...)
 	for id, want := range ids {
-		for {
-			first, err := db.Read(t.Context(), couch.Key{ID: id, Rev: "1-61" + couch.Digest("a")[2:]})
-			require.NoError(t, err)
-			loser, err := db.Read(t.Context(), couch.Key{ID: id, Rev: "2-62" + couch.Digest("ab")[2:]})
-			require.NoError(t, err)
-			if first.Winner() == nil && (id != discarded || loser.Winner() == nil) {
-				break
-			}
-			time.Sleep(20 * time.Millisecond)
-		}
 		require.Equal(t, want, repair(t, db, id))
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -55,16 +54,6 @@ func push(t *testing.T, db *couch.DB, id string, line []string, text string) []s
 }
 
 const deletion = `{"_deleted":true}`
-
-// compact returns once the revision's body is gone.
-func compact(t *testing.T, db *couch.DB, key couch.Key) {
-	t.Helper()
-	require.NoError(t, db.Do(t.Context(), http.MethodPost, "/_compact", nil, nil))
-	require.Eventually(t, func() bool {
-		found, err := db.Read(t.Context(), key)
-		return err == nil && found.Winner() == nil
-	}, time.Minute, 20*time.Millisecond)
-}
 
 // intercepted returns the database behind a proxy that calls before ahead of each bulk write.
 func intercepted(t *testing.T, db *couch.DB, before func()) *couch.DB {
@@ -190,7 +179,7 @@ func TestAValidationFunctionNeverCostsTheDocument(t *testing.T) {
 		validate(t, db, refused)
 		first := couchtest.Put(t, db, "doc", `{"type":"order"}`)
 		tree := write(t, db, "doc", "running")
-		compact(t, db, couch.Key{ID: "doc", Rev: first})
+		couchtest.Compact(t, db, couch.Key{ID: "doc", Rev: first})
 
 		watched := intercepted(t, db, func() { assert.NotEmpty(t, live(t, db, "doc", "state"), refused) })
 		_, err := branch.NewWriter(watched).Write(t.Context(), tree, tree.Current().With("state", "done"), 2)
@@ -218,7 +207,7 @@ func TestAResultKeepsAttachmentsThatCompactionTookFromTheEdit(t *testing.T) {
 	db := couchtest.NewDB(t)
 	first := couchtest.Put(t, db, "doc", `{"_attachments":{"a":{"content_type":"text/plain","data":"aGk="},"b":{"content_type":"image/png","data":"aG8="}}}`)
 	before := write(t, db, "doc", "waiting").Current().Raw("_attachments")
-	compact(t, db, couch.Key{ID: "doc", Rev: first})
+	couchtest.Compact(t, db, couch.Key{ID: "doc", Rev: first})
 
 	watched := intercepted(t, db, func() { assert.NotEmpty(t, live(t, db, "doc", "state")) })
 	require.Equal(t, []string{first}, write(t, watched, "doc", "done").Line()[1:])
