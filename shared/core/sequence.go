@@ -12,8 +12,8 @@ const SequenceFormat = 1
 // maxTurns bounds a sequence whose first run is stuck. Later revisions are taken up as it gets shorter.
 const maxTurns = 1000
 
-// emailKind is the one action for which a second run of a revision is a repeat, and not a copy being put right.
-const emailKind = "email"
+// EmailKind is the one action for which a second run of a revision is a repeat, and not a copy being put right.
+const EmailKind = "email"
 
 // Sequence keeps in order the runs of one document under one rule with `every: change`. Only the first of its turns
 // may be tried, and only after the sequence has been stored with that turn first, so racing workers agree on it.
@@ -92,7 +92,7 @@ func (s Sequence) Take(rule *Rule, subject Subject, revision Revision, continues
 		if !revision.Matches {
 			request = rule.OnDelete
 		}
-		if run := RuleRun(subject.DB, subject.StableRule(), subject.Doc, s.occasion(revision, request.Kind)); request.Kind != emailKind || s.Place(run) < 0 {
+		if run := RuleRun(subject.DB, subject.StableRule(), subject.Doc, s.occasion(revision, request.Kind)); request.Kind != EmailKind || s.Place(run) < 0 {
 			s.Turns = append(slices.Clone(s.Turns), Turn{Run: run, DocRev: revision.Rev, OnDelete: !revision.Matches, Surge: surge})
 		}
 	}
@@ -105,9 +105,9 @@ func (s Sequence) Take(rule *Rule, subject Subject, revision Revision, continues
 func (s Sequence) occasion(revision Revision, kind string) string {
 	isEdit := revision.Edit != s.Edit
 	switch {
-	case kind == emailKind && !isEdit && revision.Rev != revision.Edit:
+	case kind == EmailKind && !isEdit && revision.Rev != revision.Edit:
 		return revision.Edit + " with " + revision.Content
-	case kind == emailKind:
+	case kind == EmailKind:
 		return revision.Edit
 	case !isEdit:
 		return revision.Edit + " after " + s.Rev

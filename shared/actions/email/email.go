@@ -21,7 +21,7 @@ const (
 )
 
 // Kind is the key by which a request names this action.
-const Kind = "email"
+const Kind = core.EmailKind
 
 // Action sends emails.
 type Action struct {
