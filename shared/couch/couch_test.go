@@ -145,6 +145,34 @@ func TestReadPagesIsBoundedAndSurvivesAnUnreadableDocument(t *testing.T) {
 	require.Equal(t, []string{"big-0/false", "big-1/false", "big-2/false", "big-3/false", "/true", "/false", "big-4/false"}, got)
 }
 
+func TestAReadThatIsTooLongForAProxyIsMadeInParts(t *testing.T) {
+	const limit = 1000
+	client := proxied(t, func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		if r.ContentLength > limit {
+			w.WriteHeader(http.StatusRequestEntityTooLarge)
+			return
+		}
+		forward.ServeHTTP(w, r)
+	})
+	direct, prefix := couchtest.NewDB(t), strings.Repeat("x", limit/4)
+	couchtest.Fill(t, direct, prefix, 20, couchtest.Same(`{}`))
+	var ids, read []string
+	for i := range 20 {
+		ids = append(ids, fmt.Sprint(prefix, "-", i))
+	}
+	db := client.DB(direct.Name)
+	require.NoError(t, db.ReadPages(t.Context(), couch.Keys(ids), func(page []couch.Found) error {
+		for _, found := range page {
+			read = append(read, found.Winner().ID())
+		}
+		return nil
+	}))
+	require.Equal(t, ids, read)
+
+	err := db.ReadPages(t.Context(), []couch.Key{{ID: strings.Repeat("x", limit)}}, nil)
+	require.Equal(t, http.StatusRequestEntityTooLarge, couch.Status(err))
+}
+
 func TestReadPicksTheWinnerThatCouchDBDoes(t *testing.T) {
 	db := couchtest.NewDB(t)
 	require.NoError(t, db.Do(t.Context(), http.MethodPost, "/_bulk_docs", json.RawMessage(`{"new_edits":false,"docs":[

@@ -103,7 +103,13 @@ func (db *DB) ReadPagesWithHistory(ctx context.Context, keys []Key, use func([]F
 
 func (db *DB) readPages(ctx context.Context, keys []Key, query string, use func([]Found) error) error {
 	for ask := maxPageDocs; len(keys) > 0; {
-		page, err := db.readPage(ctx, keys[:min(ask, len(keys))], query)
+		ask = min(ask, len(keys))
+		page, err := db.readPage(ctx, keys[:ask], query)
+		if ask > 1 && Status(err) == http.StatusRequestEntityTooLarge {
+			// Long ids can pass a proxy's limit, which is 1 MB by nginx's default.
+			ask /= 2
+			continue
+		}
 		if err != nil {
 			return err
 		}
