@@ -55,19 +55,25 @@ func push(t *testing.T, db *couch.DB, id string, line []string, text string) []s
 
 const deletion = `{"_deleted":true}`
 
+// behind returns the database behind a proxy with a fault.
+func behind(t *testing.T, db *couch.DB, fault couchtest.Fault) *couch.DB {
+	t.Helper()
+	proxy := couchtest.NewProxy(t, couchtest.URL)
+	proxy.Inject(fault)
+	client, err := couch.New(proxy.URL)
+	require.NoError(t, err)
+	return client.DB(db.Name)
+}
+
 // intercepted returns the database behind a proxy that calls before ahead of each bulk write.
 func intercepted(t *testing.T, db *couch.DB, before func()) *couch.DB {
 	t.Helper()
-	proxy := couchtest.NewProxy(t, couchtest.URL)
-	proxy.Inject(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+	return behind(t, db, func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
 		if strings.HasSuffix(r.URL.Path, "/_bulk_docs") {
 			before()
 		}
 		forward.ServeHTTP(w, r)
 	})
-	client, err := couch.New(proxy.URL)
-	require.NoError(t, err)
-	return client.DB(db.Name)
 }
 
 func TestALaterResultTakesThePlaceOfAnEarlier(t *testing.T) {
