@@ -91,14 +91,37 @@ func (db *DB) NextMatches(ctx context.Context, since string, filter Filter, wait
 			return Page{End: since, More: true}, nil
 		case err != nil:
 			return Page{}, err
-		case len(matches.Results) == 0 && Generation(matches.LastSeq) == Generation(since):
-			// CouchDB has many spellings for one position.
-			return Page{End: since}, nil
 		}
-		page := Page{End: matches.LastSeq, More: len(matches.Results) == pageMatches, Pending: matches.Pending}
-		page.add(filter, matches.Results...)
-		return page, nil
+		return matches.page(since, filter), nil
 	})
+}
+
+// AllChanges is NextMatches for a filter with AllLeaves that every change passes. It fails, without reading on, if a
+// document is too deep or the page has no room for it.
+func (db *DB) AllChanges(ctx context.Context, since string, wait time.Duration) (Page, error) {
+	filter := Filter{AllLeaves: true}
+	query, _ := filter.request(since, true)
+	query.Del("filter")
+	query.Set("seq_interval", strconv.Itoa(pageMatches))
+	var all feedReply
+	err := db.client.exchange(ctx, http.MethodPost, db.path("/_changes?"+waiting(query, wait).Encode()), struct{}{}, func(text io.Reader) error {
+		rows := rowDecoder{json.NewDecoder(io.LimitReader(text, maxFeedDocBytes))}
+		return all.decode(rows, func(row feedRow) { all.Results = append(all.Results, row) })
+	})
+	if err == nil && all.LastSeq == "" {
+		err = errFeedBroke
+	}
+	return all.page(since, filter), err
+}
+
+func (r *feedReply) page(since string, filter Filter) Page {
+	if len(r.Results) == 0 && Generation(r.LastSeq) == Generation(since) {
+		// CouchDB has many spellings for one position.
+		return Page{End: since}
+	}
+	page := Page{End: r.LastSeq, More: len(r.Results) == pageMatches, Pending: r.Pending}
+	page.add(filter, r.Results...)
+	return page
 }
 
 // matchesUpTo reads matches until it meets one of the last rows of ahead, which it lets through for their sequences' sake.

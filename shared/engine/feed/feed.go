@@ -76,6 +76,8 @@ type cursor struct {
 	behindSince time.Time
 	pending     int
 	yieldUntil  time.Time
+	// mostPass is set if the filter has dropped little of the last page, and so is not worth CouchDB's time for the next.
+	mostPass bool
 }
 
 // outcome is how a step has left a feed.
@@ -141,7 +143,7 @@ func (f *feed) relay(ctx context.Context, c *cursor, read reader, wait time.Dura
 		return outcome{pause: soon}, nil
 	}
 	asked := time.Now()
-	page, err := read(ctx, c.Since, f.filter(c), wait)
+	page, err := f.readFiltered(ctx, c, read, wait)
 	// A read that waits would have ended at the first match, so nothing has gathered in that time.
 	waited := min(wait, time.Since(asked))
 	c.unreadSince = c.unreadSince.Add(waited)
@@ -222,24 +224,4 @@ func (f *feed) catchUp(ctx context.Context) error {
 	f.main.For, f.main.Held = settingsOf(f.subscribers), nil
 	f.checkpoints.add(sent{at: f.positions()})
 	return nil
-}
-
-// filter has CouchDB drop the first revisions that ask for nothing and match nothing. Any later revision may have
-// overtaken one that did.
-func (f *feed) filter(c *cursor) couch.Filter {
-	if f.entry == nil {
-		return couch.Filter{Selector: f.poller.Templates.Selector}
-	}
-	// CouchDB collates a dash before any digit, so this passes every revision but "1-…".
-	wanted := []any{couch.Selector{"_rev": couch.Selector{"$gte": "10"}}}
-	for _, s := range f.subscribers {
-		switch {
-		case !c.serves(s):
-		case s.rule == nil:
-			wanted = append(wanted, core.TriggerSelector())
-		default:
-			wanted = append(wanted, s.rule.When)
-		}
-	}
-	return couch.Filter{Selector: couch.Selector{"$or": wanted}, AllLeaves: true}
 }
