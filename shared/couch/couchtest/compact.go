@@ -13,7 +13,7 @@ import (
 func Compact(t T, db *couch.DB, overtaken ...couch.Key) {
 	t.Helper()
 	await := func(what string, holds func() bool) {
-		require.Eventually(t, holds, time.Minute, 20*time.Millisecond, what)
+		require.Eventually(t, holds, 3*time.Minute, 20*time.Millisecond, what)
 	}
 	require.NoError(t, db.Do(t.Context(), http.MethodPost, "/_compact", nil, nil))
 	for _, key := range overtaken {

@@ -170,6 +170,7 @@ func (f *feed) relay(ctx context.Context, c *cursor, read reader, wait time.Dura
 		return outcome{}, err
 	}
 	f.remember(refs)
+	c.mostPass = f.expectsMostToPass(c.Since, page)
 	c.advance(page, len(refs.all), asked.Add(waited))
 	f.checkpoints.add(sent{at: f.positions(), stored: stored, holds: refs.holdsAny()})
 	f.surges.passed(c, f.checkpoints.isPastHolds())

@@ -41,18 +41,25 @@ func (f *feed) passesFilter(c *cursor, doc couch.Object) bool {
 
 // readFiltered reads the cursor's next page. While most changes pass the filter it applies that itself, as CouchDB opens
 // each document once to try a selector and again to send it.
-func (f *feed) readFiltered(ctx context.Context, c *cursor, read reader, wait time.Duration) (page couch.Page, err error) {
+func (f *feed) readFiltered(ctx context.Context, c *cursor, read reader, wait time.Duration) (couch.Page, error) {
 	if c.mostPass {
-		page, err = f.db.AllChanges(ctx, c.Since, wait)
-		page.Changes = slices.DeleteFunc(page.Changes, func(change couch.Change) bool {
-			return change.Doc != nil && !f.passesFilter(c, change.Doc)
-		})
+		if page, err := f.db.AllChanges(ctx, c.Since, wait); err == nil {
+			page.Changes = slices.DeleteFunc(page.Changes, func(change couch.Change) bool {
+				return change.Doc != nil && !f.passesFilter(c, change.Doc)
+			})
+			return page, nil
+		}
+		c.mostPass = false
 	}
-	if !c.mostPass || err != nil {
-		page, err = read(ctx, c.Since, f.filter(c), wait)
+	return read(ctx, c.Since, f.filter(c), wait)
+}
+
+// expectsMostToPass judges the page that is to come by the one before it, which began at since.
+func (f *feed) expectsMostToPass(since string, page couch.Page) bool {
+	// A surge goes on through a backlog, which plain documents must not seem to make.
+	if f.entry == nil || len(f.surges.surging) > 0 || len(page.Changes) < largePage {
+		return false
 	}
-	passed, written := len(page.Changes), couch.Generation(page.End)-couch.Generation(c.Since)
-	// If a page has had no room for its last document, the next is unlikely to.
-	c.mostPass = passed >= largePage && 2*passed > written && page.Changes[passed-1].Doc != nil
-	return page, err
+	hadRoomForAll := page.Changes[len(page.Changes)-1].Doc != nil
+	return hadRoomForAll && 2*len(page.Changes) > couch.Generation(page.End)-couch.Generation(since)
 }

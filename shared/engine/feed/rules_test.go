@@ -100,14 +100,8 @@ func TestWhatIsWrittenDuringTheFirstScanIsToldFromWhatIsOld(t *testing.T) {
 	db := r.createDB("")
 	edit(t, db, "old", paid)
 	edit(t, db, "old and open", open)
-	written := make(chan struct{})
-	release := sync.OnceFunc(func() { close(written) })
-	defer release()
-	r.couchDB.Inject(func(w http.ResponseWriter, request *http.Request, forward http.Handler) {
-		if request.URL.Path == "/"+db.Name+"/_changes" && request.URL.Query().Has("filter") {
-			<-written
-		}
-		forward.ServeHTTP(w, request)
+	_, release := r.couchDB.Hold(func(request *http.Request) bool {
+		return request.URL.Path == "/"+db.Name+"/_changes" && request.URL.Query().Has("filter")
 	})
 	r.start(receipt)
 	edit(t, db, "old", paid, paid)
@@ -222,7 +216,7 @@ func TestABackfillKeepsNoOtherRuleWaiting(t *testing.T) {
 	couchtest.Fill(t, db, "old", 1050, couchtest.Same(open))
 	r.start(receipt).fired(db)
 	r.couchDB.Inject(func(w http.ResponseWriter, request *http.Request, forward http.Handler) {
-		if request.URL.Query().Has("filter") && strings.HasPrefix(request.URL.Query().Get("since"), "1000-") {
+		if request.URL.Query().Has("include_docs") && strings.HasPrefix(request.URL.Query().Get("since"), "1000-") {
 			_, _ = w.Write([]byte(`{"results":[],"last_seq":"` + "1000-x" + `"`))
 			return
 		}

@@ -60,7 +60,7 @@ func TestBackfillsAndBaselinesShowTheirProgress(t *testing.T) {
 	couchtest.Fill(t, db, "doc", 2500, couchtest.Same(`{"type":"order"}`))
 	r.couchDB.Inject(func(w http.ResponseWriter, request *http.Request, forward http.Handler) {
 		// Only first pages pass.
-		if query := request.URL.Query(); query.Get("filter") == "_selector" && strings.HasPrefix(query.Get("since"), "1000-") {
+		if query := request.URL.Query(); query.Has("include_docs") && strings.HasPrefix(query.Get("since"), "1000-") {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			return
 		}
