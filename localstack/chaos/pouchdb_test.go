@@ -31,7 +31,7 @@ func (r replica) saveOften(doc couch.Object, note string) {
 }
 
 func (r replica) pushAll() {
-	insist(r.ctx, func() error { return r.w.pouch.TryReplicate(r.name, r.server(), []string{r.id}) })
+	insist(r.ctx, func() error { return r.w.pouch.TryReplicate(r.w.t, r.name, r.server(), []string{r.id}) })
 	r.did("pushed from %s", r.name)
 	r.written()
 }
@@ -40,7 +40,7 @@ func (r replica) pushAll() {
 // that lags can lack a leaf.
 func (r replica) pullUntil(note string) (leaves []couch.Object) {
 	until(r.ctx, func() bool {
-		err := r.w.pouch.TryReplicate(r.server(), r.name, []string{r.id})
+		err := r.w.pouch.TryReplicate(r.w.t, r.server(), r.name, []string{r.id})
 		leaves = r.w.pouch.Leaves(r.w.t, r.name, r.id)
 		return err == nil && slices.ContainsFunc(leaves, hasNote(note))
 	})

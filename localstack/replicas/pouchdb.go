@@ -77,18 +77,21 @@ func (p *PouchDB) Leaves(t *testing.T, db, id string) (leaves []couch.Object) {
 // Replicate copies some documents from one database to another.
 func (p *PouchDB) Replicate(t *testing.T, from, to string, ids []string) {
 	t.Helper()
-	require.NoError(t, p.TryReplicate(from, to, ids))
+	require.NoError(t, p.TryReplicate(t, from, to, ids))
 }
 
 // TryReplicate is Replicate for a server that may be down.
-func (p *PouchDB) TryReplicate(from, to string, ids []string) error {
+func (p *PouchDB) TryReplicate(t *testing.T, from, to string, ids []string) error {
+	t.Helper()
 	if len(ids) == 0 {
 		return nil
 	}
 	var outcome struct {
 		Refused int `json:"doc_write_failures"`
 	}
-	if err := p.node.Call("replicate", []any{from, to, ids}, &outcome); err != nil || outcome.Refused == 0 {
+	err := p.node.Call("replicate", []any{from, to, ids}, &outcome)
+	require.NotErrorIs(t, err, rpc.ErrShutdown, "PouchDB's process has ended")
+	if err != nil || outcome.Refused == 0 {
 		return err
 	}
 	return fmt.Errorf("%d documents were refused", outcome.Refused)

@@ -34,6 +34,10 @@ const calls = {
   },
 };
 
+// A replication asks its source how far it has come, and nothing catches that request's failure if the server goes down.
+// Any failure that matters to a call is in its reply.
+process.on("unhandledRejection", (error) => console.error(`PouchDB left a failure unhandled: ${error.message}`));
+
 for await (const line of createInterface({ input: process.stdin })) {
   const { id, method, params: [[name, ...args]] } = JSON.parse(line);
   calls[method](open(name), ...args).then(
