@@ -61,7 +61,7 @@ func (f *feed) floor(served []subscriber, id string) int {
 	for _, s := range served {
 		switch mark := marks[s.index]; {
 		case s.Scan != nil && mark == rules.Mark{}:
-			lowest = min(lowest, f.scan.floor(s, key))
+			lowest = min(lowest, floorOfUnmarked(f.baseline.Snapshot(key, s.index)))
 		case mark.Kind == rules.Overtaken:
 			return 0
 		case mark.Kind != rules.Old:

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -94,53 +93,6 @@ func TestEachKindOfRuleGetsItsOwnReferences(t *testing.T) {
 	require.Equal(t, []string{"gone@2 sync"}, r.fired(db))
 }
 
-func TestWhatIsWrittenDuringTheFirstScanIsToldFromWhatIsOld(t *testing.T) {
-	t.Parallel()
-	r := newMemoryRig(t)
-	db := r.createDB("")
-	edit(t, db, "old", paid)
-	edit(t, db, "old and open", open)
-	_, release := r.couchDB.Hold(func(request *http.Request) bool {
-		return request.URL.Path == "/"+db.Name+"/_changes" && request.URL.Query().Has("filter")
-	})
-	r.start(receipt)
-	edit(t, db, "old", paid, paid)
-	edit(t, db, "old and open", paid)
-	edit(t, db, "new", paid, paid)
-	release()
-	require.Equal(t, []string{"new@1", "old and open@2"}, r.fired(db))
-}
-
-func TestADocumentThatIsCreatedAsTheFirstScanBeginsIsNew(t *testing.T) {
-	t.Parallel()
-	r := newMemoryRig(t)
-	db := r.createDB("")
-	edit(t, db, "old", paid)
-	create := sync.OnceFunc(func() { edit(t, db, "new", paid) })
-	r.couchDB.Inject(func(w http.ResponseWriter, request *http.Request, forward http.Handler) {
-		query := request.URL.Query()
-		if request.URL.Path == "/"+db.Name+"/_changes" && query.Get("since") == couch.Beginning && !query.Has("limit") {
-			create()
-		}
-		forward.ServeHTTP(w, request)
-	})
-	require.Equal(t, []string{"new@1"}, r.start(receipt).fired(db))
-}
-
-func TestAScanThatWasCutShortHoldsWhatItCannotPlace(t *testing.T) {
-	t.Parallel()
-	r := newMemoryRig(t)
-	db := r.createDB("")
-	edit(t, db, "old", paid)
-	edit(t, db, "edited", paid)
-	r.couchDB.Inject(refusing("/"+db.Name+"/_changes", http.StatusServiceUnavailable))
-	r.start(receipt).stop()
-	edit(t, db, "edited", paid)
-	edit(t, db, "new", paid)
-	r.couchDB.Inject(nil)
-	require.Equal(t, []string{"edited@2 held", "new@1"}, r.start(receipt).fired(db))
-}
-
 func TestAChangedRuleRepeatsNothingAndMissesNothing(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
@@ -180,7 +132,7 @@ func TestAChangedRuleRepeatsNothingAndMissesNothing(t *testing.T) {
 		},
 		"given backfill": {
 			receipt, changed("command", "backfill: true, command"),
-			[]string{"fired@1", "old@1", "while down@1"},
+			[]string{"old@1", "while down@1"},
 			[]string{"fired@1", "old@1", "open@2"},
 		},
 	} {

@@ -4,12 +4,8 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"math"
 	"slices"
-	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"couchbell/shared/core"
 	"couchbell/shared/couch"
@@ -23,69 +19,31 @@ const longestUnsaved = 5 * time.Second
 // scan is the main cursor's first way through the database for the rules that are new there, or have changed. On it,
 // each document is marked by the revision that it had at the moment of the change.
 type scan struct {
-	// snapshot has each document's generation when the scan began, which tells an edit of an old document from an
-	// edit of a new one. It is nil if no rule needs to know.
-	snapshot map[rules.DocKey]int32
-	// written has, by a place in the feed, the generations of the documents that were written between it and a moment just
-	// after the snapshot's.
-	written map[string]map[rules.DocKey]int32
 	// previous has the former selector of each rule whose selector has changed, or nil if that cannot be judged.
 	previous map[string]*selector.Selector
 	total    int
 }
 
 func (f *feed) beginScan(ctx context.Context) (err error) {
-	s := &scan{written: map[string]map[rules.DocKey]int32{}, previous: map[string]*selector.Selector{}}
+	s := &scan{previous: map[string]*selector.Selector{}}
 	if s.total, err = f.db.Pending(ctx, couch.Beginning); err != nil {
 		return err
 	}
 	for _, rule := range f.subscribers {
-		if rule.Scan == nil || rule.rule == nil {
-			continue
-		}
-		if previous := rule.Scan.Previous; previous != nil && couch.Digest(previous.When) != couch.Digest(rule.When) {
-			s.previous[rule.ID] = compile(previous.When)
-		}
-		if rule.Scan.Previous != nil || rule.Scan.StateLost {
-			s.written[rule.Scan.Read] = map[rules.DocKey]int32{}
-		}
-		if !rule.Backfill {
-			s.snapshot, s.written[rule.Scan.At] = map[rules.DocKey]int32{}, map[rules.DocKey]int32{}
+		if rule.Scan != nil && rule.Scan.Previous != nil && couch.Digest(rule.Scan.Previous.When) != couch.Digest(rule.When) {
+			s.previous[rule.ID] = compile(rule.Scan.Previous.When)
 		}
 	}
-	delete(s.written, "")
 	f.scan = s
-	return s.read(ctx, f.db, f.ready)
-}
-
-// read fills snapshot and written. The lists are asked for as soon as the snapshot's moment is fixed: before it, they
-// would lack a new document that the snapshot has, and long after it they would put many edits in doubt.
-func (s *scan) read(ctx context.Context, db *couch.DB, ready func()) error {
-	reading, ctx := errgroup.WithContext(ctx)
-	list := sync.OnceFunc(func() {
-		reading.Go(func() error {
-			var listing errgroup.Group
-			for since, written := range s.written {
-				listing.Go(func() error { return listWritten(ctx, db, since, written) })
-			}
-			err := listing.Wait()
-			if err == nil && s.snapshot != nil {
-				ready()
-			}
-			return err
-		})
-	})
-	reading.Go(func() error {
-		defer list()
-		if s.snapshot == nil {
-			return nil
-		}
-		return db.Generations(ctx, couch.Beginning, func(id string, generation int) {
-			list()
-			s.snapshot[rules.KeyOf(id)] = int32(generation)
-		})
-	})
-	return reading.Wait()
+	// Most of a pattern's many databases are scanned in their first step. The others save the snapshot after it.
+	if err := f.baseline.TakeSnapshot(ctx, f.db); err != nil || f.entry.IsPattern() {
+		return err
+	}
+	if err := f.baseline.Save(ctx); err != nil {
+		return err
+	}
+	f.ready()
+	return nil
 }
 
 // compile returns nil for a selector that 930ccb3 left to CouchDB, and that is refused today.
@@ -99,15 +57,6 @@ func compile(text json.RawMessage) *selector.Selector {
 	return compiled
 }
 
-func listWritten(ctx context.Context, db *couch.DB, since string, written map[rules.DocKey]int32) error {
-	note := func(id string, generation int) { written[rules.KeyOf(id)] = int32(generation) }
-	err := db.Generations(ctx, since, note)
-	if couch.IsRefused(err) {
-		return db.Generations(ctx, couch.Beginning, note)
-	}
-	return err
-}
-
 func (s *scan) matchedBefore(rule subscriber, doc couch.Object, matches bool) bool {
 	if s == nil {
 		return matches
@@ -116,45 +65,26 @@ func (s *scan) matchedBefore(rule subscriber, doc couch.Object, matches bool) bo
 	return (!changed && matches) || (previous != nil && previous.Matches(doc))
 }
 
-// generation is the one that a document had at the rule's moment. It reports false if that is taken to be its latest.
-func (s *scan) generation(rule subscriber, doc rules.DocKey) (int, bool) {
-	if rule.rule == nil || rule.Backfill {
-		return 0, false
-	}
-	if s.snapshot[doc] == 1 && s.written[rule.Scan.At][doc] == 1 {
-		// It was created between the rule's moment and the snapshot's.
-		return 0, true
-	}
-	return int(s.snapshot[doc]), true
-}
-
-// floor is the generation above which a document's revisions are needed to mark it, and then to see what fires.
-func (s *scan) floor(rule subscriber, doc rules.DocKey) int {
-	if rule.rule != nil && (s.written[rule.Scan.At][doc] > 0 || s.isUnread(rule, doc)) {
+// floorOfUnmarked is the generation above which a document's revisions are needed to mark it, and then to see what fires.
+func floorOfUnmarked(then rules.Snapshot) int {
+	if then.Uncertain || then.Unread {
 		return 0
 	}
-	if generation, known := s.generation(rule, doc); known {
-		return generation - 1
-	}
-	return math.MaxInt32
+	return then.Generation - 1
 }
 
-func (s *scan) isUnread(rule subscriber, doc rules.DocKey) bool {
-	return (rule.Scan.Previous != nil || rule.Scan.StateLost) && s.written[rule.Scan.Read][doc] > 0
-}
-
-func (s *scan) docAtChange(rule subscriber, doc *document, key rules.DocKey) rules.DocAtChange {
-	then, seen := doc.winner(), rules.DocAtChange{Unread: s.isUnread(rule, key)}
-	if generation, known := s.generation(rule, key); known {
-		if generation == 0 {
-			return seen
-		}
-		i := slices.IndexFunc(doc.line, func(r revision) bool { return r.generation == generation && !r.gone })
-		if seen.Uncertain = i < 0 || s.written[rule.Scan.At][key] > 0; i >= 0 {
-			then = doc.line[i]
-		}
+// atChange adds what the revision of a rule's moment says. If that is gone, the winner stands for it.
+func (d *document) atChange(rule int, seen rules.DocAtChange) rules.DocAtChange {
+	if seen.Generation == 0 {
+		return seen
 	}
-	seen.Generation, seen.Deleted, seen.Matches, seen.Matched = then.generation, then.deleted, then.matches[rule.index], then.matched[rule.index]
+	then := d.winner()
+	if i := slices.IndexFunc(d.line, func(r revision) bool { return r.generation == seen.Generation && !r.gone }); i >= 0 {
+		then = d.line[i]
+	} else {
+		seen.Uncertain = true
+	}
+	seen.Generation, seen.Deleted, seen.Matches, seen.Matched = then.generation, then.deleted, then.matches[rule], then.matched[rule]
 	return seen
 }
 
@@ -164,13 +94,11 @@ func (f *feed) markOld(ctx context.Context, docs []*document) error {
 		return err
 	}
 	for _, doc := range docs {
-		key := rules.KeyOf(doc.id)
-		f.baseline.Record(key, func(rule int, prior rules.Mark) rules.DocAtChange {
-			seen := f.scan.docAtChange(f.subscribers[rule], doc, key)
-			if seen.Prior = prior; formerlyOld[core.Ref{DB: f.db.Name, ID: doc.id, Rule: f.subscribers[rule].ID}] {
-				seen.Prior = rules.Mark{Kind: rules.Old}
+		f.baseline.Record(rules.KeyOf(doc.id), func(rule int, known rules.DocAtChange) rules.DocAtChange {
+			if formerlyOld[core.Ref{DB: f.db.Name, ID: doc.id, Rule: f.subscribers[rule].ID}] {
+				known.Prior = rules.Mark{Kind: rules.Old}
 			}
-			return seen
+			return doc.atChange(rule, known)
 		})
 	}
 	return nil
@@ -202,12 +130,12 @@ func (f *feed) withoutRepeats(ctx context.Context, refs []core.Ref) []core.Ref {
 		if ref.Rule == "" {
 			return true
 		}
-		s, key := f.subscriberOf(ref), rules.KeyOf(ref.ID)
-		if s.Scan == nil || s.Scan.Previous == nil || s.rule.Schedule.At != "" || f.scan.isUnread(s, key) {
+		s := f.subscriberOf(ref)
+		if s.Scan == nil || s.Scan.Previous == nil || s.rule.Schedule.At != "" {
 			return true
 		}
-		generation, _ := f.scan.generation(s, key)
-		return generation != couch.Generation(ref.Rev)
+		then := f.baseline.Snapshot(rules.KeyOf(ref.ID), s.index)
+		return then.Unread || then.Generation != couch.Generation(ref.Rev)
 	})
 	known := f.knownRuns(ctx, mayRepeat)
 	return slices.DeleteFunc(refs, func(ref core.Ref) bool { return known[ref] })

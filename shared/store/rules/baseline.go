@@ -24,8 +24,10 @@ type Baseline struct {
 	baselineDoc
 	store *Store
 	table table
-	// unsaved lists the documents that have been marked since the last Save.
+	// unsaved lists the documents whose rows have changed since the last Save.
 	unsaved []DocKey
+	// isChanged is set if anything has.
+	isChanged bool
 }
 
 type baselineDoc struct {
@@ -88,8 +90,14 @@ func (s *Store) IsOld(ctx context.Context, db, ruleID, doc string) (bool, error)
 func (b *Baseline) columns() []string {
 	columns := make([]string, len(b.Rules))
 	for i, rule := range b.Rules {
-		if columns[i] = rule.Column; rule.Scan != nil && rule.Scan.Previous != nil {
+		if columns[i] = rule.Column; rule.Scan == nil {
+			continue
+		}
+		if rule.Scan.Previous != nil {
 			columns = append(columns, rule.Scan.Previous.Column)
+		}
+		if rule.Scan.Snapshot != "" {
+			columns = append(columns, rule.Scan.Snapshot)
 		}
 	}
 	return columns
@@ -114,7 +122,13 @@ func (b *Baseline) loadMarks(ctx context.Context) error {
 }
 
 // Marks returns a document's mark for each of Rules.
-func (b *Baseline) Marks(doc DocKey) []Mark { return b.table.get(doc)[:len(b.Rules)] }
+func (b *Baseline) Marks(doc DocKey) []Mark {
+	row, marks := b.table.get(doc), make([]Mark, len(b.Rules))
+	for i := range marks {
+		marks[i] = row[i].mark()
+	}
+	return marks
+}
 
 // IsScanning reports whether any of Rules has a Scan.
 func (b *Baseline) IsScanning() bool {
@@ -136,45 +150,45 @@ func (b *Baseline) BeginScan(ctx context.Context, read string, stateLost bool) e
 	return b.saveDoc(ctx)
 }
 
-// Record marks a document for each rule that has a Scan, unless it has been. See is given the index of the rule.
-func (b *Baseline) Record(doc DocKey, see func(rule int, prior Mark) DocAtChange) {
-	marks, changed := b.table.get(doc), false
+// Record marks a document for each rule that has a Scan, unless it has been. See is given the index of the rule, and
+// adds to what the baseline knows.
+func (b *Baseline) Record(doc DocKey, see func(rule int, known DocAtChange) DocAtChange) {
+	row := b.table.get(doc)
 	for i, rule := range b.Rules {
-		if rule.Scan == nil || marks[i] != (Mark{}) {
+		if rule.Scan == nil || row[i] != 0 {
 			continue
 		}
-		var prior Mark
+		known := DocAtChange{Snapshot: row[slices.Index(b.table.columns, rule.Scan.Snapshot)].snapshot()}
 		if previous := rule.Scan.Previous; previous != nil && previous.Column != "" {
-			prior = marks[slices.Index(b.table.columns, previous.Column)]
+			known.Prior = row[slices.Index(b.table.columns, previous.Column)].mark()
 		}
-		marks[i] = rule.MarkFor(see(i, prior))
-		changed = changed || marks[i] != Mark{}
+		row[i] = rule.MarkFor(see(i, known)).cell()
 	}
-	if changed {
-		b.table.set(doc, marks)
-		b.unsaved = append(b.unsaved, doc)
+	b.update(doc, row)
+}
+
+func (b *Baseline) update(doc DocKey, row []cell) {
+	if !slices.Equal(row, b.table.get(doc)) {
+		b.table.set(doc, row)
+		b.unsaved, b.isChanged = append(b.unsaved, doc), true
 	}
 }
 
-// Unsaved counts the documents that have been marked since the last Save.
+// Unsaved counts the rows that have changed since the last Save.
 func (b *Baseline) Unsaved() int { return len(b.unsaved) }
 
-// Save stores the new marks. After a failure of it or of FinishScan, the baseline must be loaded again.
+// Save stores what has changed. After a failure of it or of FinishScan, the baseline must be loaded again.
 func (b *Baseline) Save(ctx context.Context) error {
-	if len(b.unsaved) == 0 {
+	if !b.isChanged {
 		return nil
 	}
 	return b.saveWith(ctx, b.unsaved)
 }
 
-// FinishScan puts the rules that had a Scan in force.
+// FinishScan puts the rules that had a Scan in force, and gives back the room of what only the scan needed.
 func (b *Baseline) FinishScan(ctx context.Context) error {
-	hasStaleMarks := b.table.mixed || len(b.table.columns) > len(b.Rules)
 	for i := range b.Rules {
 		b.Rules[i].Scan = nil
-	}
-	if !hasStaleMarks {
-		return b.saveWith(ctx, b.unsaved)
 	}
 	b.table.keepFirst(len(b.Rules))
 	return b.rewrite(ctx)
@@ -209,7 +223,7 @@ func (b *Baseline) saveWith(ctx context.Context, docs []DocKey) error {
 		}
 		b.Parts = append(b.Parts, name)
 	}
-	b.unsaved = nil
+	b.unsaved, b.isChanged = nil, false
 	return b.saveDoc(ctx)
 }
 

@@ -48,11 +48,15 @@ type Scan struct {
 	At string `json:"at,omitempty"`
 	// Read is how far the feed had come by then. It is empty until the scan begins.
 	Read string `json:"read,omitempty"`
+	// Snapshot names the column that has each document's Snapshot. It is empty until they have been listed.
+	Snapshot string `json:"snapshot,omitempty"`
 	// Previous is the definition that was last in force in the database, if any.
 	Previous   *Definition `json:"previous,omitempty"`
 	LedgerLost bool        `json:"ledger_lost,omitempty"`
 	StateLost  bool        `json:"state_lost,omitempty"`
 }
+
+func (s *Scan) wasInForce() bool { return s.Previous != nil || s.StateLost }
 
 func definitionOf(rule core.Rule, known record) Definition {
 	d := Definition{
@@ -107,8 +111,10 @@ func (d Definition) following(stored []Definition, ledgerLost bool) Definition {
 		d.Scan.Previous = &stored[i]
 	default:
 		// The stored one never came into force.
-		*d.Scan = *stored[i].Scan
-		d.Scan.LedgerLost = d.Scan.LedgerLost || ledgerLost
+		if *d.Scan = *stored[i].Scan; ledgerLost {
+			// What has been written since the snapshot may have fired already.
+			d.Scan.LedgerLost, d.Scan.Snapshot = true, ""
+		}
 	}
 	return d
 }

@@ -27,6 +27,10 @@ const (
 	kindBits = 3
 )
 
+func (m Mark) cell() cell { return cell(m.Floor)<<kindBits | cell(m.Kind) }
+
+func (c cell) mark() Mark { return Mark{Kind: Kind(c & (1<<kindBits - 1)), Floor: int(c >> kindBits)} }
+
 // Admits reports whether a revision that matches fires the rule, and whether its run must then be held.
 func (m Mark) Admits(generation int, isWinner bool) (fires, held bool) {
 	above := generation > m.Floor
@@ -44,15 +48,10 @@ func (m Mark) Admits(generation int, isWinner bool) (fires, held bool) {
 
 // DocAtChange is what a scan knows about a document at the moment when a rule was added or changed.
 type DocAtChange struct {
-	// Generation is 0 if the document did not exist yet.
-	Generation int
-	Deleted    bool
+	Snapshot
+	Deleted bool
 	// Matches is by the rule's selector, and Matched by the one that it had before.
 	Matches, Matched bool
-	// Unread is set if the feed had not come to this revision under the rule as it was.
-	Unread bool
-	// Uncertain is set if the revision of that moment is not known, and the rest describes a later one.
-	Uncertain bool
 	// Prior is the document's mark under the rule as it was.
 	Prior Mark
 }
@@ -61,13 +60,16 @@ type DocAtChange struct {
 func (d Definition) MarkFor(seen DocAtChange) Mark {
 	previous := d.Scan.Previous
 	sameSelector := previous != nil && previous.sameSelector(d)
+	beginsBackfill := d.Backfill && (previous == nil || !previous.Backfill) && !d.Scan.StateLost && !d.Scan.LedgerLost
 	switch {
 	case seen.Generation == 0:
 		return Mark{}
 	case d.ID == Requests:
 		return seen.fromThis(Eligible)
-	case d.Backfill && (previous == nil || !previous.Backfill) && !d.Scan.StateLost && !d.Scan.LedgerLost:
-		return d.backfilling(seen)
+	case beginsBackfill && seen.Matches:
+		return seen.fromThis(Eligible)
+	case beginsBackfill:
+		return d.unmatched(seen)
 	case seen.Prior.Kind == Old && (seen.Matches || sameSelector):
 		return Mark{Kind: Old}
 	case !seen.Matches:
@@ -82,17 +84,9 @@ func (d Definition) MarkFor(seen DocAtChange) Mark {
 	return d.matchedAllAlong(seen)
 }
 
-func (d Definition) backfilling(seen DocAtChange) Mark {
-	if seen.Matches {
-		return seen.fromThis(Eligible)
-	}
-	return seen.afterThis(Eligible)
-}
-
 func (d Definition) unmatched(seen DocAtChange) Mark {
-	wasInForce := d.Scan.Previous != nil || d.Scan.StateLost
 	switch {
-	case seen.Uncertain || (seen.Unread && wasInForce):
+	case seen.Uncertain || seen.Unread:
 		return d.unread(seen)
 	case seen.Generation == 1, seen.Deleted && !d.OnDelete:
 		// No revision that is left could fire, so the mark is not worth its room.

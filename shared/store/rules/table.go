@@ -9,6 +9,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"unique"
 
 	"couchbell/shared/couch"
@@ -23,13 +24,15 @@ func KeyOf(id string) DocKey {
 	return DocKey(sum[:8])
 }
 
-// table is a baseline's marks in memory: a row for each document that has any, and a column for each rule.
+// cell is a Mark or a Snapshot as it is stored.
+type cell uint64
+
+// table is a baseline in memory: a row for each document that has any cell but zero, and a column for each rule's marks and
+// each scan's snapshot.
 type table struct {
 	columns []string
-	// A row is one varint for each column. Most documents have one of a few rows, which they share.
+	// A row is one varint for each column that there was when it was set. Most documents have one of a few rows, which they share.
 	rows map[DocKey]unique.Handle[string]
-	// mixed is set if a stored part has other columns than the table.
-	mixed bool
 }
 
 // part is some rows as they are stored.
@@ -42,45 +45,56 @@ type part struct {
 	Rows []byte `json:"rows"`
 }
 
-func (t *table) get(doc DocKey) []Mark {
-	marks := make([]Mark, len(t.columns))
+func (t *table) get(doc DocKey) []cell {
+	cells := make([]cell, len(t.columns))
 	if row, found := t.rows[doc]; found {
-		_ = readRow(bytes.NewReader([]byte(row.Value())), marks) // It was written by set.
+		_ = readRow(strings.NewReader(row.Value()), cells) // It was written by set, and what it lacks is zero.
 	}
-	return marks
+	return cells
 }
 
-func readRow(row io.ByteReader, marks []Mark) error {
-	for i := range marks {
+// cellOf is zero for a column that the table does not have.
+func (t *table) cellOf(doc DocKey, column string) cell {
+	if i := slices.Index(t.columns, column); i >= 0 {
+		return t.get(doc)[i]
+	}
+	return 0
+}
+
+func readRow(row io.ByteReader, cells []cell) error {
+	for i := range cells {
 		packed, err := binary.ReadUvarint(row)
 		if err != nil {
 			return err
 		}
-		marks[i] = Mark{Kind: Kind(packed & (1<<kindBits - 1)), Floor: int(packed >> kindBits)}
+		cells[i] = cell(packed)
 	}
 	return nil
 }
 
-func (t *table) set(doc DocKey, marks []Mark) {
-	if !slices.ContainsFunc(marks, func(mark Mark) bool { return mark != Mark{} }) {
+func appendRow(row []byte, cells []cell) []byte {
+	for _, packed := range cells {
+		row = binary.AppendUvarint(row, uint64(packed))
+	}
+	return row
+}
+
+func (t *table) set(doc DocKey, cells []cell) {
+	if !slices.ContainsFunc(cells, func(c cell) bool { return c != 0 }) {
 		delete(t.rows, doc)
 		return
-	}
-	var row []byte
-	for _, mark := range marks {
-		row = binary.AppendUvarint(row, uint64(mark.Floor)<<kindBits|uint64(mark.Kind))
 	}
 	if t.rows == nil {
 		t.rows = map[DocKey]unique.Handle[string]{}
 	}
-	t.rows[doc] = unique.Make(string(row))
+	t.rows[doc] = unique.Make(string(appendRow(nil, cells)))
 }
 
 func (t *table) keepFirst(columns int) {
 	for doc := range t.rows {
 		t.set(doc, t.get(doc)[:columns])
 	}
-	t.columns, t.mixed = t.columns[:columns], false
+	t.columns = t.columns[:columns]
 }
 
 func (t *table) part(id string, docs []DocKey) part {
@@ -90,7 +104,7 @@ func (t *table) part(id string, docs []DocKey) part {
 	compressor, _ := flate.NewWriter(&rows, flate.DefaultCompression)
 	for _, doc := range docs {
 		stored.Keys = append(stored.Keys, doc[:]...)
-		_, _ = io.WriteString(compressor, t.rows[doc].Value())
+		_, _ = compressor.Write(appendRow(nil, t.get(doc)))
 	}
 	_ = compressor.Close()
 	stored.Rows = rows.Bytes()
@@ -110,22 +124,21 @@ func (t *table) add(doc couch.Object) error {
 	if err != nil {
 		return err
 	}
-	t.mixed = t.mixed || !slices.Equal(stored.Columns, t.columns)
 	sources := make([]int, len(t.columns))
 	for i, column := range t.columns {
 		sources[i] = slices.Index(stored.Columns, column)
 	}
-	rows, row, marks := bytes.NewReader(inflated), make([]Mark, len(stored.Columns)), make([]Mark, len(t.columns))
+	rows, row, cells := bytes.NewReader(inflated), make([]cell, len(stored.Columns)), make([]cell, len(t.columns))
 	for keys := stored.Keys; len(keys) >= len(DocKey{}); keys = keys[len(DocKey{}):] {
 		if err := readRow(rows, row); err != nil {
 			return err
 		}
 		for i, source := range sources {
 			if source >= 0 {
-				marks[i] = row[source]
+				cells[i] = row[source]
 			}
 		}
-		t.set(DocKey(keys), marks)
+		t.set(DocKey(keys), cells)
 	}
 	return readable(stored.ID, stored.Format)
 }

@@ -1,0 +1,131 @@
+package feed_test
+
+import (
+	"fmt"
+	"net/http"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"couchbell/shared/couch"
+)
+
+// holdScan lets a scan of db list the documents, and read none.
+func (r *rig) holdScan(db *couch.DB) (release func()) {
+	_, release = r.couchDB.Hold(func(request *http.Request) bool {
+		return request.URL.Path == "/"+db.Name+"/_changes" && request.URL.Query().Has("filter")
+	})
+	return release
+}
+
+// kill stops the poller, and lets it store nothing more.
+func (r *rig) kill() {
+	r.couchDB.Inject(refusing("/", http.StatusServiceUnavailable))
+	r.stop()
+	r.couchDB.Inject(nil)
+}
+
+func TestWhatIsWrittenDuringTheFirstScanIsToldFromWhatIsOld(t *testing.T) {
+	t.Parallel()
+	const paidAndAsking = `{"status":"paid","trigger":{"command":"ok"}}`
+	for name, c := range map[string]struct {
+		databases string
+		want      []string
+	}{
+		"a rule":     {receipt, []string{"moved on@1", "new@1", "old and open@2"}},
+		"a backfill": {changed("command", "backfill: true, command"), []string{"moved on@1", "new@1", "old and open@2", "old@1"}},
+		"requests":   {onlyNamed, []string{"moved on@1", "old and open@2"}},
+	} {
+		for _, isKilled := range []bool{false, true} {
+			t.Run(fmt.Sprintf("%s, killed=%t", name, isKilled), func(t *testing.T) {
+				t.Parallel()
+				r := newMemoryRig(t)
+				db := r.createDB("")
+				edit(t, db, "old", paid)
+				edit(t, db, "old and open", open)
+				edit(t, db, "old and shipped", paidAndAsking, shipped)
+				release := r.holdScan(db)
+				r.start(c.databases)
+				edit(t, db, "old", paid, paid)
+				edit(t, db, "old and open", paidAndAsking, shipped)
+				edit(t, db, "new", paid, paid)
+				edit(t, db, "moved on", paidAndAsking, shipped)
+				if isKilled {
+					r.kill()
+					r.start(c.databases)
+				}
+				release()
+				require.Equal(t, c.want, r.fired(db))
+			})
+		}
+	}
+}
+
+func TestADatabaseThatHadOnlyADesignDocumentHasNoOldOnesAfterAKill(t *testing.T) {
+	t.Parallel()
+	r := newMemoryRig(t)
+	db := r.createDB("")
+	edit(t, db, "_design/app", `{}`)
+	r.holdScan(db)
+	r.start(receipt).kill()
+	edit(t, db, "new", open, paid)
+	require.Equal(t, []string{"new@2"}, r.start(receipt).fired(db))
+}
+
+func TestRulesThatChangeDuringAScanKeepTheirOwnMoments(t *testing.T) {
+	t.Parallel()
+	r := newMemoryRig(t)
+	db := r.createDB("")
+	edit(t, db, "old", paid)
+	r.holdScan(db)
+	r.start(changed("status: paid", "status: open")).kill()
+	edit(t, db, "between", open, paid)
+	r.holdScan(db)
+	both := changed("command: ok}", "command: ok}, {name: later, when: {status: paid}, command: other}")
+	r.start(both).kill()
+	edit(t, db, "old", paid)
+	edit(t, db, "new", open, paid)
+	require.Equal(t, []string{"between@2", "new@2", "new@2 later"}, r.start(both).fired(db))
+}
+
+func TestABackfillThatIsTurnedOnHoldsWhatTheFeedHadNotReadAndHasMovedOn(t *testing.T) {
+	t.Parallel()
+	r := newMemoryRig(t)
+	db := r.createDB("")
+	edit(t, db, "old", paid)
+	require.Empty(t, r.start(receipt).fired(db))
+	r.stop()
+	edit(t, db, "while down", paid, shipped)
+	require.Equal(t, []string{"old@1", "while down@1 held"}, r.start(changed("command", "backfill: true, command")).fired(db))
+}
+
+func TestADocumentThatIsCreatedAsTheFirstScanBeginsIsNew(t *testing.T) {
+	t.Parallel()
+	r := newMemoryRig(t)
+	db := r.createDB("")
+	edit(t, db, "old", paid)
+	create := sync.OnceFunc(func() { edit(t, db, "new", paid) })
+	r.couchDB.Inject(func(w http.ResponseWriter, request *http.Request, forward http.Handler) {
+		query := request.URL.Query()
+		if request.URL.Path == "/"+db.Name+"/_changes" && query.Get("since") == couch.Beginning && !query.Has("limit") {
+			create()
+		}
+		forward.ServeHTTP(w, request)
+	})
+	require.Equal(t, []string{"new@1"}, r.start(receipt).fired(db))
+}
+
+func TestAScanThatCouldNotListTheDocumentsInTimeHoldsWhatItCannotPlace(t *testing.T) {
+	t.Parallel()
+	r := newMemoryRig(t)
+	db := r.createDB("")
+	edit(t, db, "old", paid)
+	edit(t, db, "edited", paid)
+	r.couchDB.Inject(refusing("/"+db.Name+"/_changes", http.StatusServiceUnavailable))
+	r.start(receipt).stop()
+	edit(t, db, "edited", paid)
+	edit(t, db, "new", paid)
+	r.couchDB.Inject(nil)
+	require.Equal(t, []string{"edited@2 held", "new@1"}, r.start(receipt).fired(db))
+}
