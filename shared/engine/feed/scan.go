@@ -35,11 +35,7 @@ func (f *feed) beginScan(ctx context.Context) (err error) {
 		}
 	}
 	f.scan = s
-	// Most of a pattern's many databases are scanned in their first step. The others save the snapshot after it.
-	if err := f.baseline.TakeSnapshot(ctx, f.db); err != nil || f.entry.IsPattern() {
-		return err
-	}
-	if err := f.baseline.Save(ctx); err != nil {
+	if err := f.baseline.TakeSnapshot(ctx, f.db); err != nil {
 		return err
 	}
 	f.ready()

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"couchbell/shared/couch"
+	"couchbell/shared/couch/couchtest"
 )
 
 // holdScan lets a scan of db list the documents, and read none.
@@ -73,13 +74,13 @@ func TestADatabaseThatHadOnlyADesignDocumentHasNoOldOnesAfterAKill(t *testing.T)
 	require.Equal(t, []string{"new@2"}, r.start(receipt).fired(db))
 }
 
-func TestRulesThatChangeDuringAScanKeepTheirOwnMoments(t *testing.T) {
+func TestARuleThatIsAddedDuringAnothersScanHasItsOwnMoment(t *testing.T) {
 	t.Parallel()
 	r := newMemoryRig(t)
 	db := r.createDB("")
 	edit(t, db, "old", paid)
 	r.holdScan(db)
-	r.start(changed("status: paid", "status: open")).kill()
+	r.start(receipt).kill()
 	edit(t, db, "between", open, paid)
 	r.holdScan(db)
 	both := changed("command: ok}", "command: ok}, {name: later, when: {status: paid}, command: other}")
@@ -87,6 +88,39 @@ func TestRulesThatChangeDuringAScanKeepTheirOwnMoments(t *testing.T) {
 	edit(t, db, "old", paid)
 	edit(t, db, "new", open, paid)
 	require.Equal(t, []string{"between@2", "new@2", "new@2 later"}, r.start(both).fired(db))
+}
+
+func TestAScanThatMustBeginAgainHoldsWhatMayHaveFiredOrBeOld(t *testing.T) {
+	t.Parallel()
+	backfill := changed("command", "backfill: true, command")
+	for name, c := range map[string]struct {
+		before, after string
+		losesLedger   bool
+		alsoHeld      []string
+	}{
+		"another selector":         {before: changed("status: paid", "status: open"), after: receipt},
+		"given a key":              {before: receipt, after: changed("command", `key: "{{ doc.n }}", command`)},
+		"a lost ledger":            {before: receipt, after: receipt, losesLedger: true},
+		"a backfill's lost ledger": {before: backfill, after: backfill, losesLedger: true, alsoHeld: []string{"old@1 held"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newMemoryRig(t)
+			db := r.createDB("")
+			edit(t, db, "old", paid)
+			r.holdScan(db)
+			r.start(c.before).kill()
+			edit(t, db, "created", paid)
+			edit(t, db, "edited", open, paid)
+			if c.losesLedger {
+				awaitNewCreationTime()
+				require.NoError(t, couchtest.Client.DB(r.ledger()+"_runs").Do(t.Context(), http.MethodDelete, "", nil, nil))
+			}
+			require.Equal(t, append([]string{"created@1 held", "edited@2 held"}, c.alsoHeld...), r.start(c.after).fired(db))
+			edit(t, db, "new", paid)
+			require.Equal(t, []string{"new@1"}, r.fired(db))
+		})
+	}
 }
 
 func TestABackfillThatIsTurnedOnHoldsWhatTheFeedHadNotReadAndHasMovedOn(t *testing.T) {

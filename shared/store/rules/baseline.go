@@ -26,8 +26,6 @@ type Baseline struct {
 	table table
 	// unsaved lists the documents whose rows have changed since the last Save.
 	unsaved []DocKey
-	// isChanged is set if anything has.
-	isChanged bool
 }
 
 type baselineDoc struct {
@@ -96,8 +94,8 @@ func (b *Baseline) columns() []string {
 		if rule.Scan.Previous != nil {
 			columns = append(columns, rule.Scan.Previous.Column)
 		}
-		if rule.Scan.Snapshot != "" {
-			columns = append(columns, rule.Scan.Snapshot)
+		if rule.Scan.SnapshotColumn != "" {
+			columns = append(columns, rule.Scan.SnapshotColumn)
 		}
 	}
 	return columns
@@ -158,7 +156,7 @@ func (b *Baseline) Record(doc DocKey, see func(rule int, known DocAtChange) DocA
 		if rule.Scan == nil || row[i] != 0 {
 			continue
 		}
-		known := DocAtChange{Snapshot: row[slices.Index(b.table.columns, rule.Scan.Snapshot)].snapshot()}
+		known := DocAtChange{Snapshot: row[slices.Index(b.table.columns, rule.Scan.SnapshotColumn)].snapshot()}
 		if previous := rule.Scan.Previous; previous != nil && previous.Column != "" {
 			known.Prior = row[slices.Index(b.table.columns, previous.Column)].mark()
 		}
@@ -170,16 +168,16 @@ func (b *Baseline) Record(doc DocKey, see func(rule int, known DocAtChange) DocA
 func (b *Baseline) update(doc DocKey, row []cell) {
 	if !slices.Equal(row, b.table.get(doc)) {
 		b.table.set(doc, row)
-		b.unsaved, b.isChanged = append(b.unsaved, doc), true
+		b.unsaved = append(b.unsaved, doc)
 	}
 }
 
-// Unsaved counts the rows that have changed since the last Save.
+// Unsaved counts the documents that have been marked since the last Save.
 func (b *Baseline) Unsaved() int { return len(b.unsaved) }
 
-// Save stores what has changed. After a failure of it or of FinishScan, the baseline must be loaded again.
+// Save stores the new marks. After a failure of it, of TakeSnapshot or of FinishScan, the baseline must be loaded again.
 func (b *Baseline) Save(ctx context.Context) error {
-	if !b.isChanged {
+	if len(b.unsaved) == 0 {
 		return nil
 	}
 	return b.saveWith(ctx, b.unsaved)
@@ -223,7 +221,7 @@ func (b *Baseline) saveWith(ctx context.Context, docs []DocKey) error {
 		}
 		b.Parts = append(b.Parts, name)
 	}
-	b.unsaved, b.isChanged = nil, false
+	b.unsaved = nil
 	return b.saveDoc(ctx)
 }
 

@@ -48,8 +48,11 @@ type Scan struct {
 	At string `json:"at,omitempty"`
 	// Read is how far the feed had come by then. It is empty until the scan begins.
 	Read string `json:"read,omitempty"`
-	// Snapshot names the column that has each document's Snapshot. It is empty until they have been listed.
-	Snapshot string `json:"snapshot,omitempty"`
+	// SnapshotColumn has each document's Snapshot. It is empty until the documents have been listed.
+	SnapshotColumn string `json:"snapshot,omitempty"`
+	// Restarted is set if the scan had begun under another definition or ledger. What was written since At may then have
+	// fired already, or be older than this definition.
+	Restarted bool `json:"restarted,omitempty"`
 	// Previous is the definition that was last in force in the database, if any.
 	Previous   *Definition `json:"previous,omitempty"`
 	LedgerLost bool        `json:"ledger_lost,omitempty"`
@@ -110,10 +113,11 @@ func (d Definition) following(stored []Definition, ledgerLost bool) Definition {
 	case stored[i].Scan == nil:
 		d.Scan.Previous = &stored[i]
 	default:
-		// The stored one never came into force.
-		if *d.Scan = *stored[i].Scan; ledgerLost {
-			// What has been written since the snapshot may have fired already.
-			d.Scan.LedgerLost, d.Scan.Snapshot = true, ""
+		// The stored one's scan was never finished.
+		*d.Scan = *stored[i].Scan
+		d.Scan.LedgerLost = d.Scan.LedgerLost || ledgerLost
+		if d.Scan.SnapshotColumn != "" && (ledgerLost || !stored[i].sameSelector(d) || stored[i].Fires != d.Fires) {
+			d.Scan.SnapshotColumn, d.Scan.Restarted = "", true
 		}
 	}
 	return d

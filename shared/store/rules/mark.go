@@ -95,13 +95,14 @@ func (d Definition) unmatched(seen DocAtChange) Mark {
 	return seen.afterThis(Eligible)
 }
 
-// matchedAtFirst is for a rule that is new to the database, or whose marks there are gone.
+// matchedAtFirst is for a rule that is new to the database, or whose marks there are gone. A backfill comes here only
+// after a loss, which leaves no telling how far it had got.
 func (d Definition) matchedAtFirst(seen DocAtChange) Mark {
 	lost := d.Scan.StateLost
 	switch {
 	case lost && seen.Unread && seen.Generation == 1:
 		return Mark{}
-	case seen.Uncertain, lost && (seen.Unread || d.Backfill):
+	case seen.Uncertain, lost && seen.Unread, d.Backfill:
 		return d.doubt(seen, true)
 	case (lost || d.Returned) && d.Fires != once:
 		return d.doubt(seen, false)

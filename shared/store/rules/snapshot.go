@@ -44,14 +44,16 @@ func (c cell) snapshot() Snapshot {
 	return Snapshot{Generation: int(c >> snapshotBits), Uncertain: c&uncertainBit != 0, Unread: c&unreadBit != 0}
 }
 
-// Snapshot returns a document's for one of Rules that has a Scan.
+// Snapshot says how a document stood when the scan for one of Rules began.
 func (b *Baseline) Snapshot(doc DocKey, rule int) Snapshot {
-	return b.table.cellOf(doc, b.Rules[rule].Scan.Snapshot).snapshot()
+	return b.table.cellOf(doc, b.Rules[rule].Scan.SnapshotColumn).snapshot()
 }
 
-// TakeSnapshot lists the database's documents for each Scan that has no snapshot yet. Save stores the result.
+// TakeSnapshot lists the database's documents for each Scan that has no snapshot yet, and stores the result.
 func (b *Baseline) TakeSnapshot(ctx context.Context, db *couch.DB) error {
-	lacking := slices.DeleteFunc(slices.Clone(b.Rules), func(rule Definition) bool { return rule.Scan == nil || rule.Scan.Snapshot != "" })
+	lacking := slices.DeleteFunc(slices.Clone(b.Rules), func(rule Definition) bool {
+		return rule.Scan == nil || rule.Scan.SnapshotColumn != ""
+	})
 	if len(lacking) == 0 {
 		return nil
 	}
@@ -61,8 +63,8 @@ func (b *Baseline) TakeSnapshot(ctx context.Context, db *couch.DB) error {
 	}
 	first := len(b.table.columns)
 	for _, rule := range lacking {
-		rule.Scan.Snapshot = rand.Text()[:8]
-		b.table.columns = append(b.table.columns, rule.Scan.Snapshot)
+		rule.Scan.SnapshotColumn = rand.Text()[:8]
+		b.table.columns = append(b.table.columns, rule.Scan.SnapshotColumn)
 	}
 	for doc := range lists.all {
 		row := b.table.get(doc)
@@ -71,8 +73,7 @@ func (b *Baseline) TakeSnapshot(ctx context.Context, db *couch.DB) error {
 		}
 		b.update(doc, row)
 	}
-	b.isChanged = true
-	return nil
+	return b.saveWith(ctx, b.unsaved)
 }
 
 type generations map[DocKey]int32
@@ -123,8 +124,9 @@ func (l documentLists) read(ctx context.Context, db *couch.DB) error {
 
 func (l documentLists) snapshot(rule Definition, doc DocKey) Snapshot {
 	generation, written := l.all[doc], l.written[rule.Scan.At][doc]
-	// One that was created since the rule's moment is new. To requests a first revision is as good as new, and saves its room.
-	if generation == 1 && (written == 1 || rule.ID == Requests) {
+	isNew := written == 1 && !rule.Scan.Restarted
+	// Requests treat any first revision as a new one, so it is not worth its room.
+	if generation == 1 && (isNew || rule.ID == Requests) {
 		return Snapshot{}
 	}
 	return Snapshot{Generation: int(generation), Uncertain: written > 0, Unread: rule.Scan.wasInForce() && l.written[rule.Scan.Read][doc] > 0}
