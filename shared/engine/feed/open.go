@@ -87,7 +87,10 @@ func (f *feed) open(ctx context.Context) (err error) {
 		// From now on the checkpoint says whether there is something to catch up with.
 		err = f.saveCheckpoint(ctx)
 	}
-	if err == nil && r.baseline != nil && r.baseline.IsScanning() {
+	if r.baseline == nil || !r.baseline.IsScanning() {
+		// The last reading may have failed just after it finished one.
+		f.progress.finishScans()
+	} else if err == nil {
 		err = f.beginScan(ctx)
 	}
 	if err != nil {

@@ -34,7 +34,11 @@ func (f *feed) beginScan(ctx context.Context) (err error) {
 			s.previous[rule.ID] = compile(rule.Scan.Previous.When)
 		}
 	}
-	f.scan = s
+	if f.scan = s; f.main.Since == couch.Beginning {
+		// To list the documents can take long, and nothing is relayed meanwhile.
+		f.main.pending, f.main.behindSince = s.total, time.Now()
+		f.showProgress()
+	}
 	if err := f.baseline.TakeSnapshot(ctx, f.db); err != nil {
 		return err
 	}

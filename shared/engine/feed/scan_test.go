@@ -3,6 +3,7 @@ package feed_test
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 
 	"couchbell/shared/couch"
 	"couchbell/shared/couch/couchtest"
+	"couchbell/shared/store/heartbeat"
 )
 
 // holdScan lets a scan of db list the documents, and read none.
@@ -25,6 +27,11 @@ func (r *rig) kill() {
 	r.couchDB.Inject(refusing("/", http.StatusServiceUnavailable))
 	r.stop()
 	r.couchDB.Inject(nil)
+}
+
+func (r *rig) loseLedger() {
+	awaitNewCreationTime()
+	require.NoError(r.t, couchtest.Client.DB(r.ledger()+"_runs").Do(r.t.Context(), http.MethodDelete, "", nil, nil))
 }
 
 func TestWhatIsWrittenDuringTheFirstScanIsToldFromWhatIsOld(t *testing.T) {
@@ -92,6 +99,7 @@ func TestARuleThatIsAddedDuringAnothersScanHasItsOwnMoment(t *testing.T) {
 
 func TestAScanThatMustBeginAgainHoldsWhatMayHaveFiredOrBeOld(t *testing.T) {
 	t.Parallel()
+	const key = `key: "{{ doc.n }}", command`
 	backfill := changed("command", "backfill: true, command")
 	for name, c := range map[string]struct {
 		before, after string
@@ -99,9 +107,10 @@ func TestAScanThatMustBeginAgainHoldsWhatMayHaveFiredOrBeOld(t *testing.T) {
 		alsoHeld      []string
 	}{
 		"another selector":         {before: changed("status: paid", "status: open"), after: receipt},
-		"given a key":              {before: receipt, after: changed("command", `key: "{{ doc.n }}", command`)},
+		"given a key":              {before: receipt, after: changed("command", key)},
 		"a lost ledger":            {before: receipt, after: receipt, losesLedger: true},
 		"a backfill's lost ledger": {before: backfill, after: backfill, losesLedger: true, alsoHeld: []string{"old@1 held"}},
+		"a backfill given a key":   {before: backfill, after: strings.Replace(backfill, "command", key, 1), alsoHeld: []string{"old@1 held"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -113,8 +122,7 @@ func TestAScanThatMustBeginAgainHoldsWhatMayHaveFiredOrBeOld(t *testing.T) {
 			edit(t, db, "created", paid)
 			edit(t, db, "edited", open, paid)
 			if c.losesLedger {
-				awaitNewCreationTime()
-				require.NoError(t, couchtest.Client.DB(r.ledger()+"_runs").Do(t.Context(), http.MethodDelete, "", nil, nil))
+				r.loseLedger()
 			}
 			require.Equal(t, append([]string{"created@1 held", "edited@2 held"}, c.alsoHeld...), r.start(c.after).fired(db))
 			edit(t, db, "new", paid)
@@ -132,6 +140,65 @@ func TestABackfillThatIsTurnedOnHoldsWhatTheFeedHadNotReadAndHasMovedOn(t *testi
 	r.stop()
 	edit(t, db, "while down", paid, shipped)
 	require.Equal(t, []string{"old@1", "while down@1 held"}, r.start(changed("command", "backfill: true, command")).fired(db))
+}
+
+func TestABackfillThatIsTurnedOnWithALostLedgerHoldsTheOldDocuments(t *testing.T) {
+	t.Parallel()
+	r := newMemoryRig(t)
+	db := r.createDB("")
+	edit(t, db, "old", paid)
+	require.Empty(t, r.start(receipt).fired(db))
+	r.stop()
+	r.loseLedger()
+	require.Equal(t, []string{"old@1 held"}, r.start(changed("command", "backfill: true, command")).fired(db))
+}
+
+func TestABackupThatLacksSomeMarksOpensAndHoldsTheirDocuments(t *testing.T) {
+	t.Parallel()
+	r := newMemoryRig(t)
+	db := r.createDB("")
+	edit(t, db, "old", paid)
+	require.Empty(t, r.start(receipt).fired(db))
+	r.stop()
+	parts, err := couch.View[string, any](t.Context(), r.app.State, "", couch.Range{Start: "marks:", End: "marks;"})
+	require.NoError(t, err)
+	require.Len(t, parts, 1, "the snapshot has gone with its scan")
+	couchtest.Put(t, r.app.State, parts[0].ID, deleted)
+	r.loseLedger()
+	require.Equal(t, []string{"old@1 held"}, r.start(receipt).fired(db))
+}
+
+func TestARequestIsToldFromOlderOnesWhenCompactionHasRemovedThose(t *testing.T) {
+	t.Parallel()
+	r := newMemoryRig(t)
+	db := r.createDB("")
+	edit(t, db, "doc", open, open)
+	release := r.holdScan(db)
+	r.start(onlyNamed)
+	edit(t, db, "doc", open)
+	couchtest.Compact(t, db)
+	edit(t, db, "doc", asking, open)
+	release()
+	require.Equal(t, []string{"doc@4"}, r.fired(db))
+}
+
+func TestAScanShowsFromItsStartAndEndsThoughItsSnapshotCannotBeDeleted(t *testing.T) {
+	t.Parallel()
+	r := newMemoryRig(t)
+	db := r.createDB("")
+	edit(t, db, "old", paid)
+	release := r.holdScan(db)
+	r.start(receipt)
+	require.Equal(t, 1, r.awaitState(db.Name, heartbeat.Behind).Pending)
+	r.couchDB.Inject(func(w http.ResponseWriter, request *http.Request, forward http.Handler) {
+		if strings.HasPrefix(request.URL.Path, "/"+r.app.State.Name) && strings.Contains(string(couchtest.Body(request)), `"_deleted":true`) {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		forward.ServeHTTP(w, request)
+	})
+	release()
+	r.awaitBeat("the scan is finished", func(beat heartbeat.Beat) bool { return len(beat.Backfills) == 1 && beat.Backfills[0].Finished })
 }
 
 func TestADocumentThatIsCreatedAsTheFirstScanBeginsIsNew(t *testing.T) {

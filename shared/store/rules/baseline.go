@@ -24,7 +24,7 @@ type Baseline struct {
 	baselineDoc
 	store *Store
 	table table
-	// unsaved lists the documents whose rows have changed since the last Save.
+	// unsaved lists the documents whose rows have changed since they were stored.
 	unsaved []DocKey
 }
 
@@ -103,13 +103,26 @@ func (b *Baseline) columns() []string {
 
 func (b *Baseline) partPrefix() string { return "marks:" + couch.Digest(b.DB) + ":" }
 
+func (b *Baseline) partIDs() (ids []string) {
+	for _, name := range b.Parts {
+		ids = append(ids, b.partPrefix()+name)
+	}
+	return ids
+}
+
+// dropMissingParts is for a baseline that may be from a backup, which copies documents one by one while a scan replaces
+// them. It is safe only with a scan for a lost ledger, which holds a document that has lost its mark.
+func (b *Baseline) dropMissingParts(ctx context.Context) error {
+	existing, err := b.store.state.Existing(ctx, b.partIDs())
+	if err == nil {
+		b.Parts = slices.DeleteFunc(b.Parts, func(name string) bool { return !existing[b.partPrefix()+name] })
+	}
+	return err
+}
+
 func (b *Baseline) loadMarks(ctx context.Context) error {
 	b.table = table{columns: b.columns()}
-	keys := make([]couch.Key, len(b.Parts))
-	for i, name := range b.Parts {
-		keys[i].ID = b.partPrefix() + name
-	}
-	return b.store.state.ReadPages(ctx, keys, func(page []couch.Found) error {
+	return b.store.state.ReadPages(ctx, couch.Keys(b.partIDs()), func(page []couch.Found) error {
 		for _, found := range page {
 			if err := b.table.add(found.Winner()); err != nil {
 				return fmt.Errorf("read the marks of %s in %s: %w", b.DB, found.Key.ID, err)
@@ -160,7 +173,11 @@ func (b *Baseline) Record(doc DocKey, see func(rule int, known DocAtChange) DocA
 		if previous := rule.Scan.Previous; previous != nil && previous.Column != "" {
 			known.Prior = row[slices.Index(b.table.columns, previous.Column)].mark()
 		}
-		row[i] = rule.MarkFor(see(i, known)).cell()
+		// What a request's old revision said does not matter, nor whether it is still there.
+		if rule.ID != Requests {
+			known = see(i, known)
+		}
+		row[i] = rule.MarkFor(known).cell()
 	}
 	b.update(doc, row)
 }

@@ -50,13 +50,14 @@ type Scan struct {
 	Read string `json:"read,omitempty"`
 	// SnapshotColumn has each document's Snapshot. It is empty until the documents have been listed.
 	SnapshotColumn string `json:"snapshot,omitempty"`
-	// Restarted is set if the scan had begun under another definition or ledger. What was written since At may then have
+	// Restarted is set if the selector, Fires or the ledger has changed since At. What was written in between may then have
 	// fired already, or be older than this definition.
 	Restarted bool `json:"restarted,omitempty"`
 	// Previous is the definition that was last in force in the database, if any.
-	Previous   *Definition `json:"previous,omitempty"`
-	LedgerLost bool        `json:"ledger_lost,omitempty"`
-	StateLost  bool        `json:"state_lost,omitempty"`
+	Previous *Definition `json:"previous,omitempty"`
+	// LedgerLost is set if the ledger cannot show which documents have fired.
+	LedgerLost bool `json:"ledger_lost,omitempty"`
+	StateLost  bool `json:"state_lost,omitempty"`
 }
 
 func (s *Scan) wasInForce() bool { return s.Previous != nil || s.StateLost }
@@ -115,8 +116,9 @@ func (d Definition) following(stored []Definition, ledgerLost bool) Definition {
 	default:
 		// The stored one's scan was never finished.
 		*d.Scan = *stored[i].Scan
-		d.Scan.LedgerLost = d.Scan.LedgerLost || ledgerLost
-		if d.Scan.SnapshotColumn != "" && (ledgerLost || !stored[i].sameSelector(d) || stored[i].Fires != d.Fires) {
+		hasOtherRunIDs := stored[i].Fires != d.Fires
+		d.Scan.LedgerLost = d.Scan.LedgerLost || ledgerLost || (hasOtherRunIDs && stored[i].Backfill)
+		if ledgerLost || hasOtherRunIDs || !stored[i].sameSelector(d) {
 			d.Scan.SnapshotColumn, d.Scan.Restarted = "", true
 		}
 	}

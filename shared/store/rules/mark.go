@@ -60,16 +60,18 @@ type DocAtChange struct {
 func (d Definition) MarkFor(seen DocAtChange) Mark {
 	previous := d.Scan.Previous
 	sameSelector := previous != nil && previous.sameSelector(d)
-	beginsBackfill := d.Backfill && (previous == nil || !previous.Backfill) && !d.Scan.StateLost && !d.Scan.LedgerLost
+	beginsBackfill := d.Backfill && (previous == nil || !previous.Backfill) && !d.Scan.StateLost
 	switch {
 	case seen.Generation == 0:
 		return Mark{}
 	case d.ID == Requests:
 		return seen.fromThis(Eligible)
-	case beginsBackfill && seen.Matches:
-		return seen.fromThis(Eligible)
-	case beginsBackfill:
+	case beginsBackfill && !seen.Matches:
 		return d.unmatched(seen)
+	case beginsBackfill && d.Scan.LedgerLost:
+		return d.doubt(seen, true)
+	case beginsBackfill:
+		return seen.fromThis(Eligible)
 	case seen.Prior.Kind == Old && (seen.Matches || sameSelector):
 		return Mark{Kind: Old}
 	case !seen.Matches:
@@ -95,14 +97,13 @@ func (d Definition) unmatched(seen DocAtChange) Mark {
 	return seen.afterThis(Eligible)
 }
 
-// matchedAtFirst is for a rule that is new to the database, or whose marks there are gone. A backfill comes here only
-// after a loss, which leaves no telling how far it had got.
+// matchedAtFirst is for a rule that is new to the database, or whose marks there are gone.
 func (d Definition) matchedAtFirst(seen DocAtChange) Mark {
 	lost := d.Scan.StateLost
 	switch {
 	case lost && seen.Unread && seen.Generation == 1:
 		return Mark{}
-	case seen.Uncertain, lost && seen.Unread, d.Backfill:
+	case seen.Uncertain, lost && (seen.Unread || d.Backfill):
 		return d.doubt(seen, true)
 	case (lost || d.Returned) && d.Fires != once:
 		return d.doubt(seen, false)
@@ -116,6 +117,8 @@ func (d Definition) matchedAllAlong(seen DocAtChange) Mark {
 	switch {
 	case d.Scan.LedgerLost:
 		return d.doubt(seen, !d.Repeatable || seen.Unread)
+	case d.Scan.Restarted && seen.Uncertain:
+		return d.doubt(seen, true)
 	case seen.Prior.Kind == Doubtful, seen.Prior.Kind == Handled && sameRuns:
 		return seen.Prior
 	case seen.Unread && (sameRuns || seen.Generation == 1 || d.Fires == everyChange):

@@ -161,9 +161,15 @@ func (p *Plan) apply(ctx context.Context, db string) error {
 		b.Rules, b.Ledger = p.last.rulesOf(db), p.last.Ledger
 	}
 	before, columns, stored := couch.Digest(b.baselineDoc), b.columns(), b.Rules
+	isLedgerLost := b.Ledger != 0 && b.Ledger != p.wanted.Ledger
+	if isLedgerLost {
+		if err := b.dropMissingParts(ctx); err != nil {
+			return err
+		}
+	}
 	b.Rules = nil
 	for _, wanted := range p.rulesOf(db) {
-		b.Rules = append(b.Rules, wanted.following(stored, b.Ledger != 0 && b.Ledger != p.wanted.Ledger))
+		b.Rules = append(b.Rules, wanted.following(stored, isLedgerLost))
 	}
 	b.Ledger = p.wanted.Ledger
 	if err := p.fixMoment(ctx, b); err != nil {

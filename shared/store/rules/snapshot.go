@@ -83,13 +83,16 @@ func (g generations) note(id string, generation int) { g[KeyOf(id)] = int32(gene
 // documentLists are what snapshots are made from.
 type documentLists struct {
 	all generations
-	// written has, by a place in the feed, the documents that were written between it and a moment just after that of all.
+	// written has, by a place in the feed, the documents that were written between it and just after the full list's moment.
 	written map[string]generations
 }
 
 func listsFor(rules []Definition) documentLists {
 	lists := documentLists{all: generations{}, written: map[string]generations{}}
 	for _, rule := range rules {
+		if rule.ID == Requests {
+			continue
+		}
 		if lists.written[rule.Scan.At] = (generations{}); rule.Scan.wasInForce() {
 			lists.written[rule.Scan.Read] = generations{}
 		}
@@ -98,8 +101,8 @@ func listsFor(rules []Definition) documentLists {
 	return lists
 }
 
-// read asks for what was written as soon as the moment of all is fixed: before it, those lists would lack a new
-// document that all has, and long after it they would put many edits in doubt.
+// read asks for what was written as soon as the full list's moment is fixed: before it, those lists would lack a new
+// document that the full one has, and long after it they would put many edits in doubt.
 func (l documentLists) read(ctx context.Context, db *couch.DB) error {
 	reading, ctx := errgroup.WithContext(ctx)
 	listWritten := sync.OnceFunc(func() {
@@ -124,9 +127,14 @@ func (l documentLists) read(ctx context.Context, db *couch.DB) error {
 
 func (l documentLists) snapshot(rule Definition, doc DocKey) Snapshot {
 	generation, written := l.all[doc], l.written[rule.Scan.At][doc]
-	isNew := written == 1 && !rule.Scan.Restarted
-	// Requests treat any first revision as a new one, so it is not worth its room.
-	if generation == 1 && (isNew || rule.ID == Requests) {
+	switch {
+	case generation == 1 && rule.ID == Requests:
+		// Nothing is older than a first revision, so it is not worth its room.
+		return Snapshot{}
+	case rule.ID == Requests:
+		return Snapshot{Generation: int(generation)}
+	case generation == 1 && written == 1 && !rule.Scan.Restarted:
+		// It was created between the rule's moment and the full list's.
 		return Snapshot{}
 	}
 	return Snapshot{Generation: int(generation), Uncertain: written > 0, Unread: rule.Scan.wasInForce() && l.written[rule.Scan.Read][doc] > 0}
