@@ -41,11 +41,7 @@ func (b *batch) load(ctx context.Context, p *page) []task {
 		return err
 	})
 
-	var ids []string
-	for _, t := range slices.Concat(candidates...) {
-		ids = append(ids, t.run.ID)
-	}
-	stored, err := b.Ledger.Load(ctx, ids)
+	stored, err := b.lookUp(ctx, p, slices.Concat(candidates...))
 
 	tasks := make([][]task, len(p.docs))
 	sequences := b.Ledger.SequenceWriter()

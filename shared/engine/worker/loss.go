@@ -26,10 +26,15 @@ func (d *document) checkLoss(ref core.Ref) (err error) {
 		return errStateLost
 	}
 	// A new document has fired nothing before, so the commonest case is spared the request.
-	if couch.Generation(ref.Rev) > 1 || time.Since(time.Unix(ref.Sent, 0)) > justSent {
+	if !isOfNewDocument(ref) {
 		d.ledgerCreated, err = d.askLedgerCreated()
 	}
 	return err
+}
+
+// isOfNewDocument reports whether a feed has just sent the reference for a first revision.
+func isOfNewDocument(ref core.Ref) bool {
+	return ref.Run == "" && couch.Generation(ref.Rev) == 1 && time.Since(time.Unix(ref.Sent, 0)) <= justSent
 }
 
 // holdOf says why a new run for the reference must wait for an operator, if it must.

@@ -12,3 +12,12 @@ func (l *Ledger) Created(ctx context.Context) (int64, error) {
 	info, err := l.db.Info(ctx)
 	return info.Created, err
 }
+
+// HasOneCopy reports whether CouchDB is known to keep each run only once. Its first answer stands.
+func (l *Ledger) HasOneCopy(ctx context.Context) bool {
+	if l.copies.Load() == 0 {
+		info, _ := l.db.Info(ctx) // A failure leaves it unknown.
+		l.copies.Store(info.Cluster.Copies)
+	}
+	return l.copies.Load() == 1
+}

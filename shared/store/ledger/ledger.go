@@ -5,13 +5,18 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"sync/atomic"
 
 	"couchbell/shared/core"
 	"couchbell/shared/couch"
 )
 
 // Ledger stores runs.
-type Ledger struct{ db *couch.DB }
+type Ledger struct {
+	db *couch.DB
+	// copies is 0 until HasOneCopy has had an answer.
+	copies atomic.Int64
+}
 
 // Open returns the ledger in db.
 func Open(db *couch.DB) *Ledger { return &Ledger{db: db} }
